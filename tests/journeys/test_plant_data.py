@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PySide6.QtCore import Qt
 
 from plantfit_gui.pages.identify.knowledge import KnowledgeButton
 from plantfit_gui.pages.validate.physics import PhysicsTab
@@ -88,3 +89,18 @@ def test_a_real_heaters_step_gives_a_model_settings_and_a_sheet(user, shared, tm
     assert (tmp_path / "sheet.pdf").read_bytes().startswith(b"%PDF") and user.document.project.tunings[
         0
     ].controller.kp > 0
+
+
+def test_a_balance_is_stated_in_the_matrix(user, tmp_path):
+    rng, feed = np.random.default_rng(0), np.repeat([0.0, 1, -1, 0.5], 100)
+    flows = {name: share * lag(feed, 10, 2) + rng.normal(0, 0.02, 400) for name, share in (("a", 0.7), ("b", 0.3))}
+    user.import_log(write_log(make_log(feed=feed, **flows), tmp_path / "column.csv"), ["feed"], flows)
+    user.click(button := user.page("Identify").findChild(KnowledgeButton))
+    dialog = button.dialog
+    assert dialog.partners.item(0).isHidden()
+    dialog.partners.item(1).setCheckState(Qt.CheckState.Checked)
+    dialog.numbers["total"].setText("1")
+    dialog.numbers["total"].editingFinished.emit()
+    assert dialog.matrix.item(0, 0).text() == "a + b = 1"
+    dialog.accept()
+    assert sum(each.value for each in user.train().operating_point().gains.values()) == pytest.approx(1)

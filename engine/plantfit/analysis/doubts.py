@@ -11,7 +11,7 @@ from plantfit.analysis.wording import sentence, sentences
 from plantfit.common.errors import UserError
 from plantfit.data.diagnostics.loop import Loop
 from plantfit.estimation.findings import Finding, Kind, Severity
-from plantfit.families.knowledge import Known, known_pairs
+from plantfit.families.knowledge import Known, known_balances, known_pairs
 from plantfit.models.model import Interface
 from plantfit.training.history import Trained
 
@@ -66,17 +66,26 @@ def contradictions(point: OperatingPoint, knowledge: Sequence[Known]) -> Iterato
             or (gain and known.dead_time is not None and abs(dead_time - known.dead_time) > dt)
         ):
             yield Finding(Kind.AGAINST_KNOWLEDGE, "objection", names=(known.input, known.output, known.describe()))
+    for known, balance in known_balances(knowledge, point.model.interface).items():
+        gains = np.array([point.gains[output, balance.input].value for output in balance.outputs])
+        if abs(gains.sum() - balance.total) > CLOSE_ENOUGH * np.abs(gains).max():
+            yield Finding(Kind.AGAINST_KNOWLEDGE, "objection", names=(known.input, known.output, known.describe()))
 
 
-def _of_loops(point: OperatingPoint, loops: Sequence[Loop]) -> Iterator[Finding]:
+def against_controllers(point: OperatingPoint, loops: Sequence[Loop]) -> Iterator[Finding]:
     for loop in loops:
-        if not loop.excited:
-            yield Finding(Kind.NOT_EXCITED, "objection", loop.output, (loop.input,))
         runaways = sum(mode.pole.real > 0 and not mode.pole.imag for mode in point.modes)
         transfer = (point.transfers or {}).get((loop.output, loop.input))
         turned = not transfer.stable if transfer else runaways % 2  # an unstable plant leaves its steady state
         if point.gains[loop.output, loop.input].value * loop.sign * (-1 if turned else 1) < 0:
             yield Finding(Kind.AGAINST_CONTROLLER, "objection", loop.output, (loop.input,))
+
+
+def _of_loops(point: OperatingPoint, loops: Sequence[Loop]) -> Iterator[Finding]:
+    yield from (
+        Finding(Kind.NOT_EXCITED, "objection", each.output, (each.input,)) for each in loops if not each.excited
+    )
+    yield from against_controllers(point, loops)
     if not point.state.stable and not loops:
         yield Finding(Kind.UNHELD)
 

@@ -68,11 +68,6 @@ class Linearization:
         return integrating_outputs(self.model)
 
     @cached_property
-    def units(self) -> Array:
-        """(outputs, inputs): from a scaled gain to one in engineering units."""
-        return self.model.interface.output_scaling.deviation[:, None] / self.model.interface.input_scaling.deviation
-
-    @cached_property
     def dead_samples(self) -> Indices:
         """For each input, its first acting lag less the one sample that any sampled plant takes."""
         firsts = [
@@ -86,7 +81,7 @@ class Linearization:
     def _first_response(self, index: int, lag: int) -> int:
         """Hidden states can hold a few samples of dead time that no tap shows."""
         reach = 3 + lag // 10
-        step = self.step(lag + 2 * reach + 1)[:, :, index] / self.units[:, index]
+        step = self.step(lag + 2 * reach + 1)[:, :, index] / self.model.interface.gain_units[:, index]
         pulse = np.linalg.norm(np.diff(step, axis=0, prepend=0), axis=1)
         faint = [pulse[at] < FAINT_RESPONSE * pulse[at + 1 : at + reach + 1].max() for at in range(lag, lag + reach)]
         return lag + int(np.cumprod(faint).sum())
@@ -98,7 +93,7 @@ class Linearization:
 
     def step(self, samples: int) -> Array:
         """(samples, outputs, inputs): the response to a unit step in each input at sample 0."""
-        total = np.zeros((samples, *self.units.shape))
+        total = np.zeros((samples, *self.model.interface.gain_units.shape))
         for part in self.parts:
             dynamics, fed = part.dynamics, len(part.dynamics.feedback)
             jacobian = np.broadcast_to(part.jacobian[:, :fed], (samples, dynamics.channels, fed))
@@ -106,11 +101,11 @@ class Linearization:
             for index, of_input in enumerate(part.by_input().T):
                 forcing = (reached * of_input) @ part.jacobian[:, fed:].T
                 total[:, :, index] += banded.solve(jacobian, dynamics.feedback, forcing)[:, -dynamics.n_outputs :]
-        return total * self.units / len(self.parts)
+        return total * self.model.interface.gain_units / len(self.parts)
 
     def frequency_response(self, frequencies: Array) -> np.ndarray:
         """(frequencies, outputs, inputs), complex, at frequencies in rad/s."""
-        total = np.zeros((len(frequencies), *self.units.shape), complex)
+        total = np.zeros((len(frequencies), *self.model.interface.gain_units.shape), complex)
         for part in self.parts:
             dynamics, fed = part.dynamics, len(part.dynamics.feedback)
             lags = [lag for _, lag in dynamics.feedback + dynamics.input_taps]
@@ -118,7 +113,7 @@ class Linearization:
             identity = np.eye(dynamics.channels)
             loop = identity - lagged[..., :fed] @ identity[[channel for channel, _ in dynamics.feedback]]
             total += np.linalg.solve(loop, lagged[..., fed:] @ part.by_input())[:, -dynamics.n_outputs :]
-        return total * self.units / len(self.parts)
+        return total * self.model.interface.gain_units / len(self.parts)
 
     def bode(self, frequencies: Array) -> tuple[Array, Array]:
         """Magnitude, and phase in degrees. Dead time is left out while unwrapping, so that no turn is skipped."""

@@ -88,7 +88,10 @@ def _alike(one: complex, other: complex) -> bool:
 def find_modes(linear: Linearization) -> tuple[Mode, ...]:
     """Growing modes first, then the slowest. Every growing mode is kept, however little it is excited."""
     candidates = [found for member, part in enumerate(linear.parts) for found in _candidates(linear, member, part)]
-    step = linear.step(min(response_samples(linear, [each.pole for each in candidates]), 20_000)) / linear.units
+    step = (
+        linear.step(min(response_samples(linear, [each.pole for each in candidates]), 20_000))
+        / linear.model.interface.gain_units
+    )
     step[:, linear.integrating] = np.diff(step[:, linear.integrating], axis=0, prepend=0)
     step_size = _yardstick(np.abs(step).max(axis=0))
     impulse_size = _yardstick(np.abs(np.diff(step, axis=0, prepend=0)).max(axis=0))

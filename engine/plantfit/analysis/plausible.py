@@ -10,10 +10,10 @@ import numpy as np
 
 from plantfit.analysis.equilibrium import followed
 from plantfit.analysis.linear import Linearization
-from plantfit.analysis.tuning import first_order, integrator
+from plantfit.analysis.tuning import LATE, first_order, integrator
 from plantfit.common.arrays import Array
 from plantfit.common.stopping import checkpoint
-from plantfit.estimation.uncertainty import Uncertainty
+from plantfit.estimation.uncertainty import PairError, Uncertainty
 from plantfit.families.registry import family_of
 from plantfit.models.model import Member, Model
 from plantfit.models.responses import filtered
@@ -179,20 +179,33 @@ class _WithModelError(Plausible):
         )
 
     def times(self, output: int, source: int, samples: int) -> Array:
-        return self.parametric.times(output, source, samples)
+        """The error moves the time at which the response has come 63 % of its way."""
+        drawn, error = self.parametric.times(output, source, samples), self.uncertainty.error_of(output, source)
+        step, gain = self._step(self.linear, samples)[:, output, source], self.linear.state.gain[output, source]
+        if not (error and error.relative and self.linear.state.stable and gain) or self.linear.integrating[output]:
+            return drawn
+        at = max(int((step / gain >= LATE).argmax()), 1)
+        ahead = error.weights @ (self._lagged(error, step[: at + 1] / gain)[:, -1] - step[at] / gain)
+        sooner = ahead * self.linear.model.interface.dt * gain / (step[at] - step[at - 1] + 1e-300)
+        lags = drawn[:, 0] * np.exp(np.clip(-sooner[: len(drawn)] / (np.median(drawn[:, 0]) + 1e-300), -3, 3))
+        return np.column_stack([lags, drawn[:, 1]])
+
+    def _lagged(self, error: PairError, signal: Array) -> Array:
+        """Through each of the error's terms."""
+        terms = (each.scaled(1.0, 1 / self.linear.model.interface.dt) for each in error.transfers)
+        return np.array([filtered(each, signal) if len(each.poles) else signal for each in terms])
 
     def steps(self, output: int, source: int, samples: Array) -> Array:
         drawn, error = self.parametric.steps(output, source, samples), self.uncertainty.error_of(output, source)
         if error is None:
             return drawn
-        rows, dt = samples.astype(int), self.linear.model.interface.dt
+        rows = samples.astype(int)
         step = (
             self._step(self.linear, int(rows.max()) + 1)[:, output, source]
             if error.relative
             else np.ones(rows.max() + 1)
         )
-        lagged = [filtered(each.scaled(1.0, 1 / dt), step) if len(each.poles) else step for each in error.transfers]
-        return drawn + error.weights[: len(drawn) if len(drawn) > 1 else DRAWS] @ np.array(lagged)[:, rows]
+        return drawn + error.weights[: len(drawn) if len(drawn) > 1 else DRAWS] @ self._lagged(error, step)[:, rows]
 
     def frequency_responses(self, output: int, source: int, frequencies: Array) -> np.ndarray:
         drawn = self.parametric.frequency_responses(output, source, frequencies)

@@ -119,6 +119,8 @@ class Evidence:
         # Nothing beats a constant on rows that stand still; there, a small error is all that can be asked.
         quiet = np.maximum(self.spread, self.rmse) < QUIET * self.scale
         for output, usable in enumerate((self.rmse < USABLE * np.minimum(self.spread, last)) | quiet):
+            if any(each.kind == Kind.FRICTION and each.concerns(output) for each in self.doubts):
+                continue  # it claims no simulation, and its fit has been reviewed with the friction in place
             disturbance = self.disturbance(output)
             close = usable and self.rmse[output] < OFF_RESPONSE / 2 * self.spread[output]
             if disturbance and not close and (disturbance != Disturbance() or not usable):

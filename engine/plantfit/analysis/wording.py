@@ -62,6 +62,10 @@ SENTENCES: dict[Kind, Callable[[_Facts], str]] = {
         f"At {f.figures[0]:.3g} Hz the measured response of "
         f"{f.output} is far from the model's."
     ),
+    Kind.FRICTION: lambda f: (
+        "Use the model for tuning, not to simulate reversals. It is the drive without its dry friction, which takes "
+        f"up {rounded(f.figures[0], f.figures[0])} of {f.inputs} whichever way {f.output} runs."
+    ),
     Kind.HIDDEN_EFFECT: lambda f: (
         f"Hold a longer step in {f.inputs}. The log shows no effect of it on {f.output}, but cannot rule out a large, "
         "slow one."
@@ -109,6 +113,10 @@ SENTENCES: dict[Kind, Callable[[_Facts], str]] = {
         f"Move the setpoint a few times, or step {f.inputs} in manual. A controller held {f.output} and only "
         "disturbances moved the loop, so the log shows the controller more than the plant."
     ),
+    Kind.AMBIGUOUS: lambda f: (
+        f"Step the setpoint further, or step {f.inputs} in manual. A more flexible model follows {f.output} better, "
+        "perhaps by imitating the controller, and leaves the gain open."
+    ),
     Kind.AGAINST_CONTROLLER: lambda f: (
         f"Step the setpoint further, or step {f.inputs} in manual. The fitted gain from {f.inputs} to {f.output} has a "
         "sign with which the controller in this log could not work."
@@ -116,6 +124,10 @@ SENTENCES: dict[Kind, Callable[[_Facts], str]] = {
     Kind.AGAINST_KNOWLEDGE: lambda f: (
         "Choose Automatic or a process model, which keep to what you know. This model contradicts what is known of "
         f"{f.names[0]} to {f.names[1]} ({f.names[2]})."
+    ),
+    Kind.UNBALANCED: lambda f: (
+        f"Check the balance on {f.output}, and the meters in it. The model keeps to it, but by the log the gains from "
+        f"{f.inputs} add up to {f.figures[0]:.3g}, not {f.figures[1]:g}."
     ),
     Kind.NO_EFFECT: lambda f: f"{_LOOK_FOR_AN_INPUT} No input shows an effect on {f.output}.",
     Kind.NO_SIGN: lambda f: f"{_test(f)} The log does not even show the sign of any gain to {f.output}.",

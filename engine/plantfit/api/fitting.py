@@ -71,16 +71,28 @@ def _knowledge(options: DataOptions, entry: DataEntry) -> tuple[Known, ...]:
                 return signal.name
         raise UserError(f"--known-gain takes an output, then an input, and '{name}' is not an {role} of this fit.")
 
-    found, data = {}, entry.dataset
+    def outputs_in(text: str) -> list[str]:
+        """One output, or a sum of several."""
+        whole = text in (*options.outputs, *(name for each in data.outputs for name in (each.name, each.label)))
+        names = [text] if whole else text.split(" + ")
+        return [spelled(name.strip(), data.outputs, options.outputs, "output") for name in names]
+
+    found, data = dict[tuple[str, str], Known](), entry.dataset
     inputs = entry.recipe.inputs if options.find_inputs else options.inputs
     for output, source, fact in options.known_gain:
-        pair = spelled(output, data.outputs, options.outputs, "output"), spelled(source, data.inputs, inputs, "input")
-        if pair in found:
+        first, *partners = outputs_in(output)
+        pair = first, spelled(source, data.inputs, inputs, "input")
+        known = found.get(pair, Known(*pair))
+        if known.partners if partners else known.gain != "any" or known.value is not None:
             raise UserError(f"--known-gain is given twice for {source} to {output}.")
         try:
-            found[pair] = Known(*pair, fact) if fact in GAINS else Known(*pair, value=float(fact))
+            if partners:
+                found[pair] = replace(known, partners=tuple(partners), total=0.0 if fact == "zero" else float(fact))
+            else:
+                found[pair] = replace(known, gain=fact) if fact in GAINS else replace(known, value=float(fact))
         except ValueError:
-            raise UserError(f"A known gain is positive, negative, zero or a number, not '{fact}'.") from None
+            allowed = "A sum of gains is" if partners else "A known gain is positive, negative,"
+            raise UserError(f"{allowed} zero or a number, not '{fact}'.") from None
     return tuple(found.values())
 
 

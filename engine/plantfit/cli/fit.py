@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs=3,
         default=[],
         metavar=("OUTPUT", "INPUT", "positive|negative|zero"),
-        help="or the gain itself; the model keeps to it",
+        help='or the gain itself, or the sum of the gains to "A + B"; the model keeps to it',
     )
     parser.add_argument("--preset", choices=PRESETS, help="start from a paper's own settings")
     add_scheduler_argument(parser)

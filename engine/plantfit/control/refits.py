@@ -10,13 +10,10 @@ from plantfit.control.wiring import MOST_LOOPS
 from plantfit.data.preparation.entry import DataEntry
 from plantfit.data.preparation.recipe import Recipe
 from plantfit.estimation.findings import Kind
-from plantfit.families.rational.family import MOST_POLES, TransferFunction
+from plantfit.families.rational.family import MOST_POLES, TWO_MASSES, TransferFunction
 from plantfit.runs.making import train_run
 from plantfit.runs.run import Run
 from plantfit.runs.settings import FitSettings, structure_of
-
-# From current to speed: the rigid body, an antiresonance with its resonance, and the current loop's lag.
-TWO_MASSES = TransferFunction(poles=4, zeros=2, pole_at_zero=True)
 
 
 @dataclass(frozen=True)

@@ -176,7 +176,9 @@ def steady_gains(point: OperatingPoint, outputs: Sequence[int], inputs: Sequence
 def relative_gains_of(point: OperatingPoint, pairs: Sequence[Pair]) -> Array:
     """Of these loops' outputs and inputs, in their order."""
     outputs, inputs = zip(*pairs, strict=True)
-    return relative_gains(steady_gains(point, outputs, inputs) / point.linear.units[np.ix_(outputs, inputs)])
+    return relative_gains(
+        steady_gains(point, outputs, inputs) / point.model.interface.gain_units[np.ix_(outputs, inputs)]
+    )
 
 
 def best_pairing(point: OperatingPoint, outputs: Sequence[int], inputs: Sequence[int], count: int) -> list[Pair]:

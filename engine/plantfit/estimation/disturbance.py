@@ -17,6 +17,7 @@ import scipy
 
 from plantfit.common.arrays import Array
 from plantfit.common.phrases import counted, listed
+from plantfit.common.work import charge
 from plantfit.data.observations import Observations
 
 Colour = Literal["white", "coloured", "wandering"]
@@ -27,6 +28,7 @@ COLOURS = {
     "wandering": "Wandering (drift and load changes)",
 }
 SPIKE_VARIANCE = 1e8
+FACTOR_WORK = 1.5e-8  # for each entry of the band
 NEVER_RETURNS = 5.0  # a reflection that stands for a time constant of more than 10,000 rows
 STEADY_WAVE = 0.05  # the damping below which a wave keeps its phase for many periods
 # Each coordinate's bounds, and the change in it that makes a real difference.
@@ -154,21 +156,25 @@ class Whitener:
             self._sensor *= np.square((1 + growth * seen.heights) / (1 + growth / 2))
         self._spikes = np.array(disturbance.spikes, int)
         self._sensor[self._spikes] = SPIKE_VARIANCE
-        self._kept = seen.place >= order  # a segment's start is as free as a load step
-        self._kept[list(disturbance.load_steps)] = False
+        kept = seen.place >= order  # a segment's start is as free as a load step
+        kept[list(disturbance.load_steps)] = False
+        self._free = np.flatnonzero(~kept)
+        charge(FACTOR_WORK * count * (order + 1))
         band = np.zeros((order + 1, count), order="F")
         for apart in range(order + 1):
             band[apart] = np.convolve(self._sensor, polynomial[apart:] * polynomial[: order + 1 - apart])[:count]
-            band[apart, : count - apart] *= self._kept[apart:] & self._kept[: count - apart]
-        band[0] += (1 - share) * seen.waits + ~self._kept
-        self._factor, failed = scipy.linalg.lapack.dpbtrf(band, lower=1)
+            band[apart, : count - apart] *= kept[apart:] & kept[: count - apart]
+        band[0] += (1 - share) * seen.waits + ~kept
+        factor, failed = scipy.linalg.lapack.dpbtrf(band, lower=1)
         if failed:  # rounding has made a very smooth disturbance's covariance singular
             band[0] *= 1 + 1e-7
-            self._factor = scipy.linalg.lapack.dpbtrf(band, lower=1)[0]
-        self.count = max(int(self._kept.sum()) - len(self._spikes), 1)
+            factor = scipy.linalg.lapack.dpbtrf(band, lower=1)[0]
+        self._scale = 1 / factor[0, :, None]
+        self._factor = factor * self._scale.T  # with a unit diagonal, which spares the solver its divisions
+        self.count = max(int(kept.sum()) - len(self._spikes), 1)
         self._ramp: Array | None = None
         self.drift_energy = np.inf  # of a whitened ramp over the whole log, if the disturbance has one
-        self.log_determinant = float(2 * np.log(self._factor[0]).sum() - len(self._spikes) * np.log(SPIKE_VARIANCE))
+        self.log_determinant = float(2 * np.log(factor[0]).sum() - len(self._spikes) * np.log(SPIKE_VARIANCE))
         if disturbance.drifting:  # the slope is as free as a start, and costs a row too
             ramp = self(seen.rows[:, None] / (np.ptp(seen.rows) + 1.0))
             energy = float(np.square(ramp).sum()) + 1e-300
@@ -177,26 +183,27 @@ class Whitener:
             self.drift_energy = energy
 
     def _solve(self, columns: Array, trans: str = "N") -> Array:
-        return scipy.linalg.lapack.dtbtrs(self._factor, columns, uplo="L", trans=trans)[0]
+        """In place."""
+        return scipy.linalg.lapack.dtbtrs(self._factor, columns, uplo="L", trans=trans, diag="U", overwrite_b=True)[0]
 
     def __call__(self, columns: Array) -> Array:
         """Whitens each column of an array with one row for each observation."""
         if len(self._spikes):  # however large a spike is, nothing of it may remain
-            columns, before = columns.copy(), np.where(self._seen.place[self._spikes] > 0, -1, 1)
+            columns, before = columns.copy("F"), np.where(self._seen.place[self._spikes] > 0, -1, 1)
             for row, side in zip(self._spikes, before, strict=True):
                 columns[row] = columns[min(row + side, len(columns) - 1)]
         if len(self._polynomial) == 1 or not columns.size:  # LAPACK must not be given an empty array
-            return columns / self._factor[0, :, None]
-        filtered = np.array(columns, order="F")
-        for lag, coefficient in enumerate(self._polynomial[1:], 1):
-            filtered[lag:] += coefficient * columns[:-lag]
-        filtered[~self._kept] = 0
+            return columns * self._scale
+        # The columns are filtered end to end: what one leaves in the next falls on its start, which is free.
+        filtered = np.convolve(columns.ravel("F"), self._polynomial)[: columns.size].reshape(columns.shape, order="F")
+        filtered[self._free] = 0
         whitened = self._solve(filtered)
-        return whitened if self._ramp is None else whitened - self._ramp * (self._ramp.T @ whitened)
+        whitened *= self._scale
+        return whitened if self._ramp is None else whitened - ((whitened.T @ self._ramp) * self._ramp.T).T
 
     def gradients(self, innovations: Array) -> tuple[Array, Array]:
         """The likelihood's gradient in each row's error, and in each row's driving noise."""
-        by_drive = self._solve(innovations[:, None], "T")[:, 0]
+        by_drive = self._solve(innovations[:, None] * self._scale, "T")[:, 0]
         return np.convolve(by_drive[::-1], self._polynomial)[: len(by_drive)][::-1], by_drive
 
     def sensor_noise(self, innovations: Array) -> Array:

@@ -14,6 +14,7 @@ class Kind(StrEnum):
     MORE_DYNAMICS = "more dynamics"  # the share of the response that the model misses
     RESONANCE = "resonance"  # its period in seconds
     CONTRADICTED = "contradicted"  # by the measured frequency response, at so many Hz
+    FRICTION = "friction"  # how much of the input it takes up; the model leaves it out
     HIDDEN_EFFECT = "hidden effect"
     MAY_INTEGRATE = "may integrate"
     ONLY_STEP = "only step"  # seconds logged after it; how far the disturbance went, over how far the response did
@@ -29,8 +30,10 @@ class Kind(StrEnum):
     UNDETERMINED = "undetermined"  # the parameters' names
     NO_STEADY_STATE = "no steady state"
     NOT_EXCITED = "not excited"
+    AMBIGUOUS = "ambiguous"
     AGAINST_CONTROLLER = "against controller"
     AGAINST_KNOWLEDGE = "against knowledge"  # the input, the output, and what is known of them
+    UNBALANCED = "unbalanced"  # the sum of the gains by the log, and as stated
     NO_EFFECT = "no effect"
     NO_SIGN = "no sign"  # that size and time
     LOOSE_GAIN = "loose gain"  # likewise

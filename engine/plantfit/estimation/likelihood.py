@@ -20,6 +20,11 @@ EVALUATION_WORK, COLUMN_WORK = 2e-4, 1.5e-8  # of one output's likelihood, and o
 _whitener = lru_cache(8)(Whitener)
 
 
+def _stacked(*blocks: Array) -> Array:
+    """One under another, with each column in one piece, as the filters leave them."""
+    return np.concatenate(blocks, out=np.empty((sum(map(len, blocks)), blocks[0].shape[1]), order="F"))
+
+
 class OutputFit:
     """One output's prediction with its best coefficients.
 
@@ -40,7 +45,7 @@ class OutputFit:
         whitened, self._anchor, count = self.filter(stacked), 0.0, self.filter.count
         if noise.dynamic and not predictor.has_level:
             self._anchor = float(np.sqrt(whitened[:, 1] @ whitened[:, 1] / count) / (errors.std() + 1e-300))
-            whitened = np.vstack([whitened, self._anchored(stacked)])
+            whitened = _stacked(whitened, self._anchored(stacked))
         self.rounding, self.columns = whitened[:, 0], whitened[:, 2:]
         floor = float(self.rounding @ self.rounding)
         self._solve(whitened[:, 1:].T @ whitened[:, 1:], floor)
@@ -85,19 +90,19 @@ class OutputFit:
         held."""
         charge(columns.size * COLUMN_WORK * self.disturbance.dynamic)
         parts = [self.filter(columns), *([self._anchored(columns)] if self._anchor else [])]
-        return np.vstack([*parts, np.zeros((len(self.coefficients) + 1, columns.shape[1]))])
+        return _stacked(*parts, np.zeros((len(self.coefficients) + 1, columns.shape[1])))
 
     @cached_property
     def regressors(self) -> Array:
         """The same for each coefficient, with its prior."""
-        return np.vstack([self.columns, np.diag(self.prior_weights), np.zeros(len(self.coefficients))])
+        return _stacked(self.columns, np.diag(self.prior_weights), np.zeros((1, len(self.coefficients))))
 
     def projected(self, whitened: Array) -> Array:
         """Less what the coefficients would take up (Kaufman 1975)."""
         if not len(self.coefficients) or not whitened.size:
             return whitened
         moments = (self.regressors.T @ whitened) * self._free[:, None]
-        return whitened - self.regressors @ scipy.linalg.lapack.dpotrs(self._factor, moments)[0]
+        return whitened - (scipy.linalg.lapack.dpotrs(self._factor, moments)[0].T @ self.regressors.T).T
 
     def relative_to(self, other: "OutputFit") -> Array:
         """The residuals, scaled so that their sum of squares changes from the other's as the deviance does."""

@@ -103,10 +103,13 @@ def level_column(seen: Observations) -> Array:
 def start_columns(seen: Observations, motions: Array) -> Array:
     """A linear model's free motions, once for each segment. Each is scaled so that a start lies within the output's
     range: otherwise a spare slow pole could explain a drift, from a state that the plant never reached."""
-    segments, lengths = np.unique(seen.segment, return_counts=True)
+    motions, lengths = np.asfortranarray(motions), np.diff(seen.firsts, append=len(seen))
     motions = motions / (np.abs(motions).max(axis=0) + 1e-300)
-    longest = segments[np.argsort(-lengths, kind="stable")[:MOST_FREE_STARTS]]
-    return np.hstack([motions * (seen.segment == segment)[:, None] for segment in longest])
+    longest = np.argsort(-lengths, kind="stable")[:MOST_FREE_STARTS]
+    columns = np.zeros((len(longest), motions.shape[1], len(seen)))
+    for own, first, length in zip(columns, seen.firsts[longest], lengths[longest], strict=True):
+        own[:, first : first + length] = motions[first : first + length].T
+    return columns.reshape(-1, len(seen)).T
 
 
 class Errors(Predictor):

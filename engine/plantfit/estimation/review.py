@@ -49,10 +49,7 @@ class Review:
 
     def in_units(self, interface: Interface, stride: int = 1) -> "Review":
         """From scaled signals and samples to engineering units and seconds."""
-        units, dt = (
-            interface.output_scaling.deviation[:, None] / interface.input_scaling.deviation,
-            interface.dt * stride,
-        )
+        units, dt = interface.gain_units, interface.dt * stride
         findings = (
             replace(each, figures=(each.figures[0] * dt, *each.figures[1:])) if each.kind in TIMED else each
             for each in self.findings

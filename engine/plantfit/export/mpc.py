@@ -57,10 +57,10 @@ class Square:
 def squares(point: OperatingPoint, disturbances: Sequence[int] = ()) -> list[Square]:
     """The best conditioned first. Each choice among the inputs that can be moved is given."""
     shape, intervals = point.state.gain.shape, point.gains.values()
-    gains = np.reshape([each.value for each in intervals], shape) / point.linear.units
+    gains = np.reshape([each.value for each in intervals], shape) / point.model.interface.gain_units
     sides = [max(each.high - each.value, each.value - each.low) if each.estimated else 0.0 for each in intervals]
     signals = range(shape[0]), [at for at in range(shape[1]) if at not in disturbances]
-    doubts, size = np.reshape(sides, shape) / point.linear.units, min(map(len, signals))
+    doubts, size = np.reshape(sides, shape) / point.model.interface.gain_units, min(map(len, signals))
     choices = islice(product(*(combinations(each, size) for each in signals)), TRIED_SQUARES if size > 1 else 0)
     found = [
         Square(rows, columns, gains[np.ix_(rows, columns)], doubts[np.ix_(rows, columns)]) for rows, columns in choices
@@ -101,7 +101,7 @@ class MpcModel:
             for pair in point.gains:
                 linear, exact = sampled[:, pair[0], pair[1]], (point.transfers or {}).get(pair)
                 step = exact.step(self.time) if exact else np.interp(rows, np.arange(len(linear)), linear)
-                if not np.abs(step).max() < 1e12 * point.linear.units[pair]:
+                if not np.abs(step).max() < 1e12 * point.model.interface.gain_units[pair]:
                     raise UserError("The model's step response runs away, so it has no coefficients of this length.")
                 ends = np.full((2, len(knots)), np.nan)
                 if point.plausible:

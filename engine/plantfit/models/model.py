@@ -68,6 +68,11 @@ class Interface:
         )
 
     @property
+    def gain_units(self) -> Array:
+        """What turns a gain between scaled signals into engineering units, by output and input."""
+        return self.output_scaling.deviation[:, None] / self.input_scaling.deviation
+
+    @property
     def preparation_warnings(self) -> list[str]:
         return [
             *(f"Exports do this themselves, but a linear model does not: {step}" for step in self.built_in.steps()),

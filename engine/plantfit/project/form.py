@@ -35,7 +35,7 @@ from plantfit.training.settings import TrainingOptions
 RUNS = {
     Run: "id name data_id recipe split settings fit scores created note baseline verdict",
     FitSettings: "model search training evolution lm cg bp knowledge",
-    Known: "output input gain behaviour value dead_time",
+    Known: "output input gain behaviour value dead_time partners total",
     Fit: "model history reason cut_short seconds refitted search imported disturbances uncertainty loops findings",
     Finding: "kind severity output inputs figures names",
     Disturbance: "wandering memory=reflections shocks=log_ratio spikes load_steps log_growth drifting",

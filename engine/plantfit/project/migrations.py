@@ -84,11 +84,22 @@ def _to_version_3(project: Plain) -> None:
             _fit_to_3(trial["fit"])
 
 
+def _all_settings(project: Plain) -> list[Plain]:
+    methods = (method for comparison in project["comparisons"] for method in comparison["plan"]["methods"])
+    return [holder["settings"] for holder in (project["workspace"], *project["runs"], *methods)]
+
+
 def _to_version_4(project: Plain) -> None:
     """The search no longer averages models."""
-    methods = (method for comparison in project["comparisons"] for method in comparison["plan"]["methods"])
-    for holder in (project["workspace"], *project["runs"], *methods):
-        del holder["settings"]["search"]["average"]
+    for settings in _all_settings(project):
+        del settings["search"]["average"]
 
 
-MIGRATIONS = (_to_version_2, _to_version_3, _to_version_4)
+def _to_version_5(project: Plain) -> None:
+    """A known pair may be part of a balance."""
+    for settings in _all_settings(project):
+        for known in settings["knowledge"]:
+            known |= {"partners": [], "total": None}
+
+
+MIGRATIONS = (_to_version_2, _to_version_3, _to_version_4, _to_version_5)

@@ -22,7 +22,7 @@ from plantfit.training.settings import TrainingOptions
 
 BASELINE_ROWS = 20_000
 HIGHEST_BASELINE_ORDER = 8
-TRAINED_WEIGHTS = 200  # a larger baseline is a plain least-squares fit
+TRAINED_WEIGHTS = 80  # a larger baseline is a plain least-squares fit
 STARTS = 4  # in each segment, when the order is chosen
 
 

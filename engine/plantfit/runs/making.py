@@ -7,13 +7,14 @@ from itertools import takewhile
 
 import numpy as np
 
-from plantfit.analysis.contradiction import contradicted
+from plantfit.analysis.contradiction import with_contradictions
 from plantfit.analysis.horizon import PREDICTED_ROWS
 from plantfit.analysis.plausible import transfers_of
 from plantfit.analysis.scores import IMPORTED_LABEL, respond, respond_to, role_label, score_split
 from plantfit.analysis.verdict import Verdict
 from plantfit.common.errors import UserError
 from plantfit.common.ids import new_id
+from plantfit.common.phrases import listed
 from plantfit.common.stopping import Stopped, checkpoint, unstoppable
 from plantfit.common.threads import one_thread
 from plantfit.data.dataset import Dataset, sampled
@@ -21,6 +22,7 @@ from plantfit.data.diagnostics.loop import find_loops
 from plantfit.data.preparation.entry import DataEntry
 from plantfit.data.preparation.split import ROLES, Role, least_seen_group, select
 from plantfit.data.preparation.totals import with_totals
+from plantfit.data.preparation.wild import false_readings, without_spikes
 from plantfit.estimation.findings import Finding, Kind
 from plantfit.estimation.review import Review, review
 from plantfit.estimation.uncertainty import Uncertainty
@@ -99,8 +101,7 @@ def run_of(entry: DataEntry, settings: FitSettings, result: Fit) -> Run:
         checkpoint()
         with suppress(UserError):  # too few rows
             checked = _open_under_relays(_with_uncertainty(entry, settings, result))
-            against = contradicted(checked, _fitted_rows(entry, result))
-            run = replace(run, fit=replace(checked, findings=checked.findings + against))
+            run = replace(run, fit=with_contradictions(checked, _fitted_rows(entry, result)))
         horizon = run.judging.horizon
         run = replace(run, baseline=fit_baseline(entry, result, horizon))
         run = replace(run, verdict=_verdict_on_its_data(run, entry, horizon))
@@ -113,12 +114,19 @@ def _fitted(entry: DataEntry, settings: FitSettings, report: Report, start: Mode
 
 
 def _new_run(given: DataEntry, settings: FitSettings, report: Report) -> Run:
-    sources = settings.model.totalled(select(given.dataset, given.spans, "training", "validation"))
-    entry = with_totals(given, sources) if sources else given
+    wild = false_readings(select(given.dataset, given.spans, "training", "validation"))
+    entry = tamed = without_spikes(given, wild)
+    if sources := settings.model.totalled(select(entry.dataset, entry.spans, "training", "validation")):
+        entry = with_totals(entry, sources)
     result = _fitted(entry, settings, lambda progress: report(replace(progress, entry=entry)))
-    if entry is not given:
+    if entry is not tamed:
         totalled = Finding(Kind.RUNNING_TOTAL, names=tuple(given.dataset.inputs[at].name for at in sources))
         result = replace(result, findings=(*result.findings, totalled))
+    if tamed is not given:
+        names = listed([given.dataset.inputs[at].name for at in wild])
+        result = replace(
+            result, reason=f"{result.reason} Wild values of {names} were left out: no output answers them."
+        )
     return run_of(entry, settings, result)
 
 

@@ -6,10 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plantfit.analysis.contradiction import with_contradictions
+from plantfit.analysis.equilibrium import typical_state
+from plantfit.analysis.intervals import Interval
+from plantfit.analysis.physics import OperatingPoint
 from plantfit.common.errors import UserError
 from plantfit.common.parallel import Lost, Workers
 from plantfit.common.stopping import Stopped, also_stop_when, stop_requested, unstoppable
 from plantfit.common.work import metered, work_done
+from plantfit.estimation.findings import MISFITS, Finding, Kind
 from plantfit.estimation.uncertainty import Uncertainty
 from plantfit.families.family import Request
 from plantfit.families.process.family import ProcessFit, fit_process
@@ -18,6 +23,7 @@ from plantfit.search.candidate import CLEARLY, Candidate, FittedRows, judged
 from plantfit.search.options import SearchOptions
 from plantfit.search.plain import best_arx
 from plantfit.search.premises import obeys, premises_from, why_no_other
+from plantfit.search.resonant import with_resonances
 from plantfit.search.result import SearchProgress, SearchResult
 from plantfit.search.search import Search, with_warmup
 from plantfit.search.standings import Standings
@@ -29,6 +35,7 @@ from plantfit.search.wide import (
     side_by_side,
     suits_one_search,
 )
+from plantfit.training.disturbed import UNCERTAINTY_ROWS, MemberPredictor, under_disturbances
 from plantfit.training.history import STOPPED, TIME_RAN_OUT, Recorder, Trained
 from plantfit.training.records import gather, windows
 
@@ -122,7 +129,7 @@ class _Rivals:
 
     def _allowed(self, member: Member) -> bool:
         return member.dynamics.map.size <= self._premises.most_weights and obeys(
-            Model(self._interface, (member,)), self._request
+            Model(self._interface, (member,)), self._request, self._process.trained.loops
         )
 
     def winner(self) -> Candidate | None:
@@ -153,14 +160,35 @@ class _Rivals:
                     leader, score = final, best
         return None if leader is process else leader
 
+    def imitations(self, winner: Member) -> tuple[Finding, ...]:
+        """The loops whose gain it leaves open, though the process model misses nothing serious. A flexible model can
+        follow a loop's log by imitating the controller."""
+        simple = self._process.trained
+        loops = [each for each in simple.loops if each.sign]
+        if not loops or any(each.kind in MISFITS and each.severity != "remark" for each in simple.findings):
+            return ()
+        model, gains = Model(self._interface, (winner,)), dict[tuple[int, int], Interval]()
+        with suppress(UserError):
+            if fitted := under_disturbances(winner, MemberPredictor(winner, self._segments, UNCERTAINTY_ROWS)):
+                gains = OperatingPoint(model, typical_state(model), Uncertainty((fitted.posterior.directions(),))).gains
+        return tuple(
+            Finding(Kind.AMBIGUOUS, "warning", each.output, (each.input,))
+            for each in loops
+            if not (gains and gains[each.output, each.input].determined)
+        )
+
 
 def automatic(request: Request, options: SearchOptions, colour: str) -> tuple[Trained, SearchResult]:
     recorder, budget = Recorder(), request.settings.training.budget or np.inf
     with request.within_budget(recorder):
         process = fit_process(request, colour, recorder)
+    if not process.trained.cut_short:
+        process = replace(process, trained=with_contradictions(process.trained, request.training))
     best, rivals = process.trained, _Rivals(process, request, options, colour, recorder)
     reason = best.reason if best.cut_short else why_no_other(process, request)
-    if not reason:
+    if not best.cut_short and (resonant := with_resonances(process, request, recorder, options.max_weights or np.inf)):
+        best, reason = resonant, "A transfer function holds a resonance that a process model cannot."
+    elif not reason:
         with metered(), np.errstate(all="ignore"):
             try:
                 with also_stop_when(lambda: recorder.seconds > budget), suppress(UserError):
@@ -168,7 +196,9 @@ def automatic(request: Request, options: SearchOptions, colour: str) -> tuple[Tr
             except Stopped:
                 reason, best = TIME_RAN_OUT, replace(best, cut_short=True)
             with unstoppable():
-                if winner := rivals.winner():
+                if (winner := rivals.winner()) and (doubts := rivals.imitations(winner.member)):
+                    best = replace(best, findings=best.findings + doubts)
+                elif winner:
                     model = Model(best.model.interface, (winner.member,))
                     best = replace(
                         best,

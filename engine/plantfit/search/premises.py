@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plantfit.analysis.contradiction import contradicted
-from plantfit.analysis.doubts import contradictions
+from plantfit.analysis.doubts import against_controllers, contradictions
 from plantfit.analysis.equilibrium import typical_state
 from plantfit.analysis.physics import Curves, OperatingPoint
 from plantfit.common.arrays import Array
@@ -50,16 +49,19 @@ class Premises:
     most_weights: float = np.inf
 
 
-def obeys(model: Model, request: Request) -> bool:
-    """Whether it keeps to what is known, all over the training region."""
-    if not known_pairs(request.knowledge, model.interface):
+def obeys(model: Model, request: Request, loops: Sequence[Loop]) -> bool:
+    """Whether it keeps to what is known, all over the training region, and the log's controllers could work on it."""
+    known = known_pairs(request.knowledge, model.interface)
+    if not known and not any(each.sign for each in loops):
         return True
     try:
-        curves = Curves.of(model, typical_state(model))
+        states = [typical := typical_state(model)]
+        states += [at for sweep in Curves.of(model, typical).sweeps for group in sweep for at in group] if known else []
     except UserError:
         return False
-    states = [curves.around, *(state for sweep in curves.sweeps for group in sweep for state in group)]
-    return not any(any(contradictions(OperatingPoint(model, state), request.knowledge)) for state in states)
+    return not any(against_controllers(OperatingPoint(model, typical), loops)) and not any(
+        any(contradictions(OperatingPoint(model, state), request.knowledge)) for state in states
+    )
 
 
 def _inputs(process: ProcessFit) -> Array:
@@ -107,7 +109,7 @@ def _outgrows_a_step_test(process: ProcessFit) -> bool:
 def why_no_other(process: ProcessFit, request: Request) -> str:
     """Empty if other models are to be tried."""
     interface, (member,) = process.trained.model.interface, process.trained.model.members
-    against = contradicted(process.trained, request.training)
+    against = any(each.kind == Kind.CONTRADICTED for each in process.trained.findings)
     if not against and not any(
         found.falls_short or (found.disturbance.dynamic and not is_step_test(process)) for found in process.outputs
     ):
@@ -118,14 +120,14 @@ def why_no_other(process: ProcessFit, request: Request) -> str:
         return "No model could tell when the response to a periodic input begins."
     if _measured_too_seldom(process):
         return "The output is measured too seldom for any other model."
-    if any(not loop.excited for loop in process.trained.loops) or not all(
+    if any(loop.on_off or not loop.excited for loop in process.trained.loops) or not all(
         found.stable for found in Process.transfers(member).values()
     ):
         return "Only a process model is safe under this feedback."
     if sum(map(count_moves, _inputs(process).T)) < FEWEST_MOVES or max(map(len, process.segments)) < FEWEST_ROWS:
         return "The log has too few moves to support more than a process model."
     if any(
-        each.absent or each.value or each.dead_time is not None
+        each.absent or each.value or each.dead_time is not None or each.total is not None
         for each in known_pairs(request.knowledge, interface).values()
     ):
         return "Only a process model can keep to all that is known."

@@ -165,7 +165,7 @@ def _sampling(data: Dataset, outputs: list[int]) -> Iterator[Finding]:
 
 
 def _sensor_faults(name: str, values: Array, borders: Indices, *, may_rest: bool = False) -> Iterator[Finding]:
-    spikes = faults.spikes(values)
+    spikes = faults.outliers(values)
     spikes[np.clip(np.add.outer(borders, range(-2, 2)), 0, len(values) - 1)] = False  # neighbours from elsewhere
     if count := len(runs(spikes)):
         advice = f"Remove them ({count:,} found) unless they are real: they bias the fit."

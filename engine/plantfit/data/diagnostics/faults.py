@@ -5,7 +5,7 @@ import numpy as np
 from plantfit.common.arrays import Array, Mask
 from plantfit.data.stretches import runs
 
-FROZEN_SAMPLES = 20
+FROZEN_SAMPLES, LONGEST_BURST = 20, 8
 FEWEST_MOVES = 3  # to fit a model on some and check it on another
 
 
@@ -41,6 +41,15 @@ def spikes(values: Array) -> Mask:
     # Among rough neighbours a sample is no spike: the signal is ringing.
     roughness = median_filter(np.append(changes, changes[-1]), 15, mode="mirror")
     return (excess > usual) & (excess > 2 * nearby) & (excess > 8 * roughness)
+
+
+def outliers(values: Array) -> Mask:
+    """Spikes, and short bursts that lie further outside all the rest of the signal than that is wide."""
+    from scipy.ndimage import median_filter
+
+    middle = median_filter(values, 2 * LONGEST_BURST + 1, mode="mirror")
+    span = np.ptp(middle) + 6 * np.quantile(np.abs(values - middle), 0.9) if len(values) > 10 * LONGEST_BURST else 0
+    return spikes(values) | (np.abs(values - (middle.min() + middle.max()) / 2) > 1.5 * span if span else False)
 
 
 def frozen(values: Array) -> Mask:

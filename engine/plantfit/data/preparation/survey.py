@@ -25,7 +25,7 @@ def find_faults(channel: Channel) -> Faults:
     time, values = stretches.points(channel)
     if channel.states:
         return Faults((time[:0], values[:0]), stretches.NOTHING)
-    spikes = faults.spikes(values)
+    spikes = faults.outliers(values)
     return Faults((time[spikes], values[spikes]), stretches.lasting(time, faults.frozen(values)))
 
 

@@ -31,7 +31,7 @@ def trace_of(channel: Channel, treatment: Treatment, is_input: bool, cuts: Array
     time, values = stretches.points(channel)
     clock, coded = cadence(time), bool(channel.states)
     if treatment.remove_spikes:
-        sound = ~faults.spikes(values)
+        sound = ~faults.outliers(values)
         time, values = time[sound], values[sound]
     held = coded or treatment.between == "hold"
     if treatment.between == "auto" and is_input:

@@ -10,13 +10,15 @@ import numpy as np
 from plantfit.common.arrays import Array
 from plantfit.common.parallel import Lost, Workers
 from plantfit.common.phrases import counted
-from plantfit.common.stopping import Stopped, unstoppable
+from plantfit.common.stopping import Stopped, stop_requested, unstoppable
 from plantfit.data.dataset import Segment
 from plantfit.data.diagnostics.loop import find_loops, moved_by_hand
 from plantfit.estimation.review import Review
 from plantfit.estimation.uncertainty import Uncertainty
 from plantfit.families.family import Request, SelfFitting
+from plantfit.families.knowledge import known_balances
 from plantfit.families.listing import Listing, parameter_table, rational_text
+from plantfit.families.process.balance import balanced
 from plantfit.families.process.identification import OutputJob, OutputModel, identify_output, rules_for, working_rows
 from plantfit.families.process.realisation import Pair, ProcessMap, realise
 from plantfit.families.state_space.observer import tune_observer
@@ -34,7 +36,7 @@ PARALLEL_VALUES = 20_000  # of all outputs; fewer are fitted before worker proce
 @dataclass(frozen=True, eq=False)
 class ProcessFit:
     trained: Trained
-    outputs: tuple[OutputModel, ...]
+    outputs: Sequence[OutputModel]
     segments: list[Segment]  # scaled, as it used them
     stride: int
 
@@ -54,7 +56,7 @@ def _process(member: Member) -> ProcessMap:
 
 
 def _assembled(interface: Interface, found: Sequence[OutputModel], stride: int) -> tuple[Member, Uncertainty | None]:
-    units, dt = interface.output_scaling.deviation[:, None] / interface.input_scaling.deviation, interface.dt * stride
+    units, dt = interface.gain_units, interface.dt * stride
     keys = [(output, source) for output, output_model in enumerate(found) for source in output_model.transfers]
     transfers = {key: found[key[0]].transfers[key[1]].scaled(units[key], dt) for key in keys}
     member = realise(
@@ -65,6 +67,15 @@ def _assembled(interface: Interface, found: Sequence[OutputModel], stride: int) 
     rows = [[each.scaled(units[key], dt).as_row() for each in found[key[0]].draws[key[1]]] for key in keys]
     errors = Review.joined(output_model.review for output_model in found).in_units(interface, stride).errors
     return member, Uncertainty(draws=np.array(rows).swapaxes(0, 1).copy(), errors=errors)
+
+
+def _believed(found: OutputModel, job: OutputJob, *, law_shows: bool) -> OutputModel:
+    """An unstable pole must explain most to be believed, and all unless a controller's law shows."""
+    doubted = found.review.misses_much if law_shows else found.falls_short
+    if doubted and not all(each.stable for each in found.transfers.values()):
+        rules = tuple(replace(each, behaviours=each.behaviours[:2]) for each in job.rules)
+        return identify_output(replace(job, rules=rules))
+    return found
 
 
 def fit_process(request: Request, colour: str, recorder: Recorder) -> ProcessFit:
@@ -87,26 +98,28 @@ def fit_process(request: Request, colour: str, recorder: Recorder) -> ProcessFit
         )
         for at in range(count)
     ]
-    found, stopped = dict[int, OutputModel](), False
     recorder.begin("Process model")
     request.report(Progress(0.0, "Process model", recorder.seconds, recorder.history(), None))
     with Workers(request.workers if count > 1 and count * sum(map(len, segments)) > PARALLEL_VALUES else 1) as workers:
-        try:
-            for at, result in workers.map(identify_output, jobs):
-                found[at] = identify_output(jobs[at]) if isinstance(result, Lost) else result
-                # An unstable pole must explain most to be believed, and all unless a controller's law shows.
-                doubted = found[at].review.misses_much if any(each.sign for each in loops) else found[at].falls_short
-                if doubted and not all(each.stable for each in found[at].transfers.values()):
-                    rules = tuple(replace(each, behaviours=each.behaviours[:2]) for each in jobs[at].rules)
-                    found[at] = identify_output(replace(jobs[at], rules=rules))
-                request.report(
-                    Progress(len(found) / (count + 1), "Process model", recorder.seconds, recorder.history(), None)
-                )
-        except Stopped:
-            if len(found) < count:
-                raise
-            stopped = True
-    outputs = tuple(found[at] for at in range(count))
+
+        def identified(wanted: Sequence[OutputJob]) -> list[OutputModel]:
+            found: dict[int, OutputModel] = {}
+            try:
+                for at, result in workers.map(identify_output, wanted):
+                    found[at] = identify_output(wanted[at]) if isinstance(result, Lost) else result
+                    found[at] = _believed(found[at], wanted[at], law_shows=any(each.sign for each in loops))
+                    fraction = len(found) / (count + 1)
+                    request.report(Progress(fraction, "Process model", recorder.seconds, recorder.history(), None))
+            except Stopped:
+                if len(found) < len(wanted):
+                    raise
+            return [found[at] for at in range(len(wanted))]
+
+        outputs = identified(jobs)
+        if balances := list(known_balances(request.knowledge, interface).values()):
+            with suppress(Stopped):
+                outputs = balanced(outputs, jobs, balances, interface.gain_units, identified)
+    stopped = stop_requested()
     with unstoppable():
         member, uncertainty = _assembled(interface, outputs, stride)
     with suppress(Stopped):

@@ -129,7 +129,7 @@ def identify_output(job: OutputJob) -> OutputModel:
             ):
                 first = tempered(search.best, len(seen) / SEARCHED_OBSERVATIONS)
                 again = FormSearch(problem, job.colour, meter.seconds + job.work / 3, first.disturbances[0])
-                again.run()
+                again.run(form_of(first))
                 again.best = tempered(again.best)
                 search, reviewed = again, _reviewed(problem, again, job.output)
             others = draws(problem, search)
@@ -156,13 +156,12 @@ def rules_for(
         controlled = any((loop.output, loop.input) == (output, source) for loop in loops)
         controlled |= stepwise == [False]  # a historian's compression can hide the controller's law
         possible: tuple[Behaviour, ...] = ("stable", "integrating", "unstable")
-        units = interface.input_scaling.deviation[source] / interface.output_scaling.deviation[output]
         rules.append(
             PathRule(
                 told.absent,
                 told.acts,
                 told.sign,
-                None if told.value is None else told.value * units,
+                None if told.value is None else told.value / interface.gain_units[output, source],
                 None if told.dead_time is None else told.dead_time / dt,
                 tuple(each for each in possible if each == told.behaviour) or possible[: 2 + controlled],
                 next((loop.sign for loop in loops if (loop.output, loop.input) == (output, source)), 0),

@@ -25,9 +25,9 @@ SHORTEST_LAG = 0.05
 LONGEST_LAG_IN_RECORDS = 30
 RESPONSE_WORK = 2e-4  # of simulating a path, beside its rows
 LONGEST_DEAD_TIME = 3000
-# The charge for a further input's gain, lag and dead time. The user has named it as a cause, so it need only be clearly
-# significant, however long the log.
-FURTHER_PATH = 16.0
+# The charge for a further input's gain, lag and dead time. The user has named it as a cause, so it need only be
+# significant, however long the log: three parameters gain this much by chance once in fifty.
+FURTHER_PATH = 10.0
 FREE_MOTIONS = 2  # of the slowest poles, for a log that does not begin at rest
 
 
@@ -143,15 +143,16 @@ class OutputProblem:
         return [*limits, (0.0, lag[1])] if path.behaviour == "unstable" else limits
 
     def penalty(self, form: Form) -> float:
-        """For having been picked from among many: of many inputs one seems to act by chance, and of many dead times one
-        suits a sharp response. A runaway that is slower than the log is long cannot be told from an integrator."""
+        """For having been picked from among many: of many inputs fewer act, and one seems to by chance; of many dead
+        times one suits a sharp response. A runaway that is slower than the log is long cannot be told from an
+        integrator."""
         total = -max(len(form.paths) - 1, 0) * max(3 * math.log(len(self.seen)) - FURTHER_PATH, 0) * (not form.shared)
         for path in form.paths:
             known = len(self.rules[path.input].behaviours) == 1
             if path.behaviour == "unstable" and path.growth > math.log(self.inputs.longest) and not known:
                 return math.inf
             lag = math.exp(path.lags[0]) if path.behaviour == "stable" else path.dead_time
-            total += 2 * math.log(len(self.rules)) + 2 * math.log1p(path.dead_time / (lag + 1)) * (not form.shared)
+            total += 4 * math.log(len(self.rules)) + 2 * math.log1p(path.dead_time / (lag + 1)) * (not form.shared)
         return total
 
     def _free_motions(self, form: Form) -> Array:
@@ -210,9 +211,11 @@ class FormPredictor(Predictor):
         self.moving = [path for path in distinct if only in (None, path.input)]
         self.lower, self.upper = np.reshape([each for path in self.moving for each in problem.limits(path)], (-1, 2)).T
         self.start = np.clip([value for path in self.moving for value in path.coordinates], self.lower, self.upper)
-        # An integrator brings its wandering level along; a lag too slow to see must not come cheaper.
-        all_integrate = {path.behaviour for path in form.paths} == {"integrating"}
-        self.size = sum(len(path.coordinates) for path in distinct) + len(form.paths) - all_integrate
+        # An integrator brings its wandering level along; a lag too slow to see must not come cheaper. But an output
+        # that settles after one input is expected to do so after all, so there it pays for the lag that it spares.
+        summing = sum(path.behaviour == "integrating" for path in form.paths)
+        spared = -bool(summing) if summing == len(form.paths) else summing
+        self.size = sum(len(path.coordinates) for path in distinct) + len(form.paths) + spared
 
     def form_at(self, point: Array) -> Form:
         values, form = iter(point.tolist()), self._form

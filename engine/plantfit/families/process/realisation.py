@@ -155,7 +155,7 @@ def _matrix(process: ProcessMap, packed: bytes) -> Array:
 def _pair(interface: Interface, output: int, source: int, transfer: Transfer) -> Pair:
     seen, moved = interface.outputs[output], interface.inputs[source]
     swings = int((transfer.poles.imag != 0).sum())
-    scale = float(interface.input_scaling.deviation[source] / interface.output_scaling.deviation[output])
+    scale = float(1 / interface.gain_units[output, source])
     unit = gain_unit(seen, moved, transfer.integrating)
     return Pair(
         output,

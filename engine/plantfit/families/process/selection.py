@@ -25,11 +25,13 @@ from plantfit.estimation.least_squares import refined
 from plantfit.estimation.likelihood import Estimate
 from plantfit.estimation.noise_search import best_of, with_outliers
 from plantfit.families.process.neighbours import LAG_TRIALS, RESONANCE_TRIALS, reshaped, scan
-from plantfit.families.process.predictor import Form, OutputProblem, PathRule, Pathway, form_of
+from plantfit.families.process.predictor import FURTHER_PATH, Form, OutputProblem, PathRule, Pathway, form_of
+from plantfit.families.process.smooth_start import smooth_start
 
 SWEEPS = 4
 FEW_INPUTS = 3  # with more, whatever is missing from a first model wanders anyway
 GROWING_OVERRUN = 2  # times the work: an input that is left out does more harm than a form that is not tried
+KEPT_EFFECT = 0.3
 SIGNIFICANT = 3.84  # a fall in the cost that one more parameter makes by chance once in twenty
 
 
@@ -85,7 +87,19 @@ class FormSearch:
             estimate = self._refitted(best_of(*trials), 4)
 
     def _grown_under(self, noise: Disturbance, tries: int) -> Estimate:
-        return self._grown(self._problem.estimate(Form(), noise), tries)
+        bare = self._problem.estimate(Form(), noise)
+        form = smooth_start(self._problem, bare)
+        return self._grown(self._problem.fitted(form, noise, 8) if form else bare, tries)
+
+    def _effect(self, estimate: Estimate, source: int) -> float:
+        gain = self._problem.transfers_of(estimate)[source].gain
+        return float(abs(gain) * self._problem.column(form_of(estimate).path(source)).std())
+
+    def _least_effect(self, source: int, without: Estimate) -> float:
+        """That another form of a path must keep. Crosstalk into a sensor can be far plainer to see than the response
+        of the plant, but it is no other form of that."""
+        shown = len(form_of(self.best).paths) > 1 and self.best.cost < without.cost - FURTHER_PATH
+        return shown * KEPT_EFFECT * self._effect(self.best, source)
 
     def _sweep(self) -> bool:
         """Tries each path in its neighbouring forms, and without it. Returns whether that gained anything."""
@@ -98,7 +112,8 @@ class FormSearch:
             paths = list(reshaped(problem, form.path(source)))
             paths += scan(problem, alone, [source], resonant=True)[:1] if source not in self.rivals else []
             paths = [each for each in paths if source != self._settling or each.behaviour == "stable"]
-            self.rivals[source] = [self.best, *(self._with_path(self.best, each) for each in paths)]
+            trials, least = (self._with_path(self.best, each) for each in paths), self._least_effect(source, alone)
+            self.rivals[source] = [self.best, *(each for each in trials if self._effect(each, source) >= least)]
             self.best = best_of(*self.rivals[source], *([] if problem.rules[source].required else [refined(alone)]))
         if (form := form_of(self.best)).paths:
             self.best = best_of(self.best, self._refitted(self.best, 6, replace(form, at_rest=not form.at_rest)))
@@ -130,14 +145,6 @@ class FormSearch:
             if "unstable" in problem.rules[path.input].behaviours:
                 others = (Pathway(path.input, "unstable", path.dead_time, (), None, each) for each in growths)
                 yield self._refitted(best_of(*(problem.estimate(form.with_path(each), noise) for each in others)), 10)
-
-    def _from_every_input(self) -> Iterator[Estimate]:
-        """A slow input may have passed for a smooth disturbance, and no one path could then displace that."""
-        problem, slow = self._problem, (float(np.log(self._problem.inputs.longest / 4)),)
-        rules = {at: rule for at, rule in enumerate(problem.rules) if not rule.absent and "stable" in rule.behaviours}
-        if self.best.disturbances[0].dynamic and 1 < len(rules) <= FEW_INPUTS:
-            paths = tuple(Pathway(at, "stable", rule.dead_time or 0.0, slow) for at, rule in rules.items())
-            yield self._refitted(problem.fitted(Form(paths), self._first[0]).under(self.best.disturbances))
 
     def _from_load_steps(self) -> Iterator[Estimate]:
         """A path may have grown a form to follow a load step, or have latched on to one and left the response to the
@@ -207,18 +214,19 @@ class FormSearch:
             if not bends or self.best.score - spared > summing.score - SIGNIFICANT:
                 self.best, self.rivals = summing, rivals
 
-    def run(self) -> None:
-        grown = [self._grown_under(each, 3 if self._joint else 1) for each in self._first]
-        self.best = best_of(
-            *grown, *(self._problem.fitted(form_of(each), grown[0].disturbances[0]) for each in grown[1:])
-        )
-        runaways = self._runaways(self.best, replace(self._first[0], log_ratio=-4.0))
+    def run(self, *known: Form) -> None:
+        """`known` are further forms to start from."""
+        problem, first, tries = self._problem, self._first[0], 3 if self._joint else 1
+        grown = [self._grown_under(each, tries) for each in self._first]
+        forms = *map(form_of, grown[1:]), *known
+        self.best = best_of(*grown, *(problem.fitted(each, grown[0].disturbances[0]) for each in forms))
+        runaways = self._runaways(self.best, replace(first, log_ratio=-4.0))
         leaders = [self.best, *(each for each in runaways if each.score < self.best.score + each.charge * HOPELESS)]
         # A poor model's errors must not pass for load steps.
         self.best = best_of(*(self._with_best_disturbance(each, load_steps=False) for each in leaders))
         self._refine()
         # The score has local minima in which the model and the disturbance have swapped parts.
-        for restart in (self._from_every_input, self._from_load_steps, self._from_a_wave):
+        for restart in (self._from_load_steps, self._from_a_wave):
             if (
                 not self._spent
                 and (others := list(restart()))

@@ -2,12 +2,14 @@
 m + 1 states span every numerator of degree m, and stay apart however far the poles do."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 import scipy
 
 from plantfit.common.arrays import Array
+from plantfit.common.work import charge, pass_work
+from plantfit.models import banded
 
 
 class Chain:
@@ -34,6 +36,16 @@ class Chain:
         both[: self.order, : self.order] = self.a
         left, right = np.hsplit(scipy.linalg.expm(both * time)[: self.order], 2)
         return left, right
+
+    def run(self, forcing: Array) -> Array:
+        """The states on every row, from rest, with each row's forcing added to them."""
+        charge(pass_work(len(forcing), 0, self.order, 1) / 2)
+        steps = np.broadcast_to(self._step, (len(forcing), self.order, self.order))
+        return banded.solve(steps, tuple((state, 1) for state in range(self.order)), forcing)
+
+    @cached_property
+    def _step(self) -> Array:
+        return self.held(1)[0]
 
     def poles(self) -> np.ndarray:
         """Slowest first, without the integrator's."""

@@ -3,7 +3,6 @@ only poles and dead times are searched for. Times are in samples, and signals ar
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 
 import numpy as np
 
@@ -20,7 +19,6 @@ from plantfit.estimation.predictor import Prediction, Predictor, Simulation, lev
 from plantfit.estimation.review import review
 from plantfit.families.rational.chain import Chain
 from plantfit.families.state_space.subspace import subspace_model
-from plantfit.models import banded
 from plantfit.models.responses import Inputs
 from plantfit.training.dead_time import delayed
 from plantfit.training.sample_rate import coarsen
@@ -52,11 +50,16 @@ class RationalPredictor(Predictor):
         band: Band | None,
         *,
         integrating: bool,
+        standstill: float | None = None,
     ) -> None:
-        """`orders` are the numbers of poles and of zeros, and `dead_times` each one's bounds."""
+        """`orders` are the numbers of poles and of zeros, and `dead_times` each one's bounds. With a `standstill`, the
+        output is a speed, and the side of that value on which it lies drives the plant too."""
+        speeds = np.concatenate([each.outputs[:, output] for each in segments])
+        self._direction = None if standstill is None else np.sign(speeds - standstill)
         self._segments, self._output, self.band, self._integrating = segments, output, band, integrating
         self.count, self._zeros = orders[0] - integrating, orders[1]  # `count` poles are fitted
         self.seen, self.inputs = [observations(segments, output)], Inputs(segments)
+        self._firsts = np.unique(self.inputs.starts)[1:]
         times = np.log([FASTEST, 10 * self.inputs.longest])
         shape = [np.log(DAMPINGS) if at % 2 else times for at in range(self.count)]
         self.lower, self.upper = np.transpose([*shape, *dead_times])
@@ -65,39 +68,40 @@ class RationalPredictor(Predictor):
     def chain(self, point: Array) -> Chain:
         return Chain(np.exp(point[: self.count]).tolist(), integrating=self._integrating)
 
-    def _runs(self, point: Array, signals: dict[int, Array]) -> tuple[list[Array], Array]:
-        """On every row: the last states under each signal in its input's place, from rest; and the free motions."""
-        chain, inputs = self.chain(point), self.inputs
-        (step, whole), taps = chain.held(1), tuple((state, 1) for state in range(chain.order))
-        rest = 0.0 if self._integrating else self._rest(point)
-
-        def run(forcing: Array) -> Array:
-            return banded.solve(np.broadcast_to(step, (len(forcing), *step.shape)), taps, forcing)
-
-        def forced(late: Array, dead: int, values: Array) -> Array:
+    def _response(self, point: Array, signal: Array, dead_time: float) -> Array:
+        """On every row: the last states under this signal, from rest."""
+        chain = self.chain(point)
+        rest, whole = 0.0 if self._integrating else self._rest(point), chain.held(1)[1] @ chain.b
+        late, parts = chain.held(1 - dead_time % 1)[1] @ chain.b, []
+        for values in np.split(signal, self._firsts):
             moves = values if self._integrating else values - values[0]
-            forcing = np.outer(delayed(moves, dead + 1), late) + np.outer(
-                delayed(moves, dead + 2), whole @ chain.b - late
-            )
-            return run(forcing)[:, -self._zeros - 1 :] + rest * values[0]
+            taps = (delayed(moves, int(dead_time) + lag) for lag in (1, 2))
+            forcing = np.column_stack(list(taps)) @ np.array([late, whole - late])
+            parts.append(chain.run(forcing)[:, -self._zeros - 1 :] + rest * values[0])
+        return np.vstack(parts)
 
-        responses = []
-        for source, signal in signals.items():
-            dead = point[self.count + source]
-            segment = partial(forced, chain.held(1 - dead % 1)[1] @ chain.b, int(dead))
-            parts = np.split(signal - signal[0], np.unique(inputs.starts)[1:])
-            responses.append(np.vstack([segment(each) for each in parts]))
-        return responses, run(np.outer(np.arange(inputs.longest) == 0, chain.b))[inputs.age]
+    def _of_input(self, point: Array, source: int, signal: Array) -> Array:
+        return self._response(point, signal - signal[0], point[self.count + source])
 
     def simulate(self, point: Array, near: Simulation | None = None) -> Simulation:
-        """Its columns are the level and the starts, and each input's part of the numerator."""
-        (seen,), (forced, free) = self.seen, self._runs(point, dict(enumerate(self.inputs.values.T)))
+        """Its columns are the level, the starts and the friction, and each input's part of the numerator."""
+        (seen,), chain, inputs = self.seen, self.chain(point), self.inputs
+        motions = chain.run(np.outer(np.arange(inputs.longest) == 0, chain.b))[inputs.age]
         # No disturbance takes up an integrator's drift in a band, so there it is one of the starts.
-        motions = np.column_stack([free, self.inputs.age]) if self._integrating and self.band else free
-        at_once = self.inputs.move_at_once
-        nuisances = np.hstack([level_column(seen), *([] if at_once else [start_columns(seen, motions[seen.rows])])])
-        columns = np.column_stack([nuisances, *(each[seen.rows] for each in forced)])
-        return Simulation(point, [Prediction(0.0, columns, nuisances.shape[1], from_rest=at_once)])
+        motions = np.column_stack([motions, inputs.age]) if self._integrating and self.band else motions
+        nuisances = [level_column(seen), *([] if inputs.move_at_once else [start_columns(seen, motions[seen.rows])])]
+        if self._direction is not None:
+            nuisances.append(self._response(point, self._direction, 0.0)[seen.rows])
+        forced = (self._of_input(point, at, each)[seen.rows] for at, each in enumerate(inputs.values.T))
+        columns, count = np.column_stack([*nuisances, *forced]), sum(each.shape[1] for each in nuisances)
+        return Simulation(point, [Prediction(0.0, columns, count, from_rest=inputs.move_at_once)])
+
+    def friction(self, estimate: Estimate) -> float:
+        """How much of the first input it takes up."""
+        (output,), chain = estimate.outputs, self.chain(estimate.point)
+        shares = output.coefficients[: output.prediction.nuisances][-self._zeros - 1 :]
+        against = -chain.numerator(shares)[0] / abs(chain.numerator(self.shares(estimate)[0])[0])
+        return 0.0 if self._direction is None else float(against)
 
     def scales(self, simulation: Simulation) -> Array:
         return np.r_[np.ones(self.count), 1 + simulation.point[self.count :] / 5]
@@ -108,7 +112,7 @@ class RationalPredictor(Predictor):
         return output.coefficients[output.prediction.nuisances :].reshape(-1, self._zeros + 1)
 
     def through(self, estimate: Estimate, output: int, source: int, signal: Array) -> Array:
-        return np.dot(self._runs(estimate.point, {source: signal})[0][0], self.shares(estimate)[source])
+        return np.dot(self._of_input(estimate.point, source, signal), self.shares(estimate)[source])
 
     def level(self, estimate: Estimate) -> float:
         """With the inputs at their means; of an integrator, its drift."""
@@ -154,20 +158,23 @@ class RationalPredictor(Predictor):
         spare = min(range(0, self.count - 1, 2), key=lambda at: moved(at, 1 / FASTEST, 1.0).cost)
         return best_of(*(moved(spare, speed, damping) for speed in speeds for damping in SCANNED_DAMPINGS))
 
-    def estimates(self, dead_times: Sequence[float], colour: str, *, fed_back: bool) -> Iterator[Estimate]:
-        """Ever better ones, from a guess of the dead times. Under feedback, only a fitted disturbance is unbiased."""
+    def estimates(self, dead_times: Sequence[float], colour: str, *, fed_back: bool, rough: bool) -> Iterator[Estimate]:
+        """Ever better ones, from a guess of the dead times. Under feedback, only a fitted disturbance is unbiased.
+        A `rough` one will do to compare structures."""
         noise = Disturbance(colour != "white", log_ratio=-4.0, drifting=colour != "white")
         choices = dict.fromkeys([tuple(dead_times), tuple(self.lower[self.count :])])
         starts = [self.at(np.r_[shape, dead], noise) for dead in choices for shape in self._shapes(dead)]
         yield (best := best_of(*starts))
-        for kept, steps in ((2 * POLISHED, FIRST_STEPS), (POLISHED, STEPS)):
+        for kept, steps in ((2 * POLISHED, FIRST_STEPS), (1, 2 * FIRST_STEPS) if rough else (POLISHED, STEPS)):
             starts = sorted(starts, key=lambda each: each.cost)[:kept]
             yield (best := best_of(*(starts := [refined(each, steps, disturbances=False) for each in starts])))
         for _ in range(self.count // 2):
             if (other := refined(self._relocated(best), STEPS, disturbances=False)).cost > best.cost - best.charge:
                 break
             yield (best := other)
-        if colour != "white":
+        if rough:
+            yield refined(best, FIRST_STEPS)
+        elif colour != "white":
             plain = best
             for best in improvements([plain], colour, STEPS):
                 yield best

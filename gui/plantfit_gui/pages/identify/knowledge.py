@@ -4,13 +4,15 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from PySide6.QtCore import QPointF, QSize, Qt
+from PySide6.QtCore import QPointF, QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPixmap
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QDialog,
     QDialogButtonBox,
     QLineEdit,
+    QListWidget,
+    QListWidgetItem,
     QPushButton,
     QTableWidget,
     QTableWidgetItem,
@@ -84,12 +86,24 @@ class KnowledgeDialog(QDialog):
         for name, spec in specs(Known):
             self.choices[name] = editor("any", spec, lambda value, name=name: self._set(name, value))  # type: ignore[misc]
             add_option_row(form, spec, self.choices[name])
-        for name, text in (("value", "Value of the gain"), ("dead_time", "Dead time [s]")):
+        for name, text in (
+            ("value", "Value of the gain"),
+            ("dead_time", "Dead time [s]"),
+            ("total", "Sum of the gains"),
+        ):
             field = self.numbers[name] = QLineEdit(placeholderText="unknown")
             field.setAccessibleName(text)
             field.editingFinished.connect(lambda name=name: self._typed(name))
             form.addRow(label(text), field)
         self.numbers["value"].setToolTip(tooltip("In output units for each input unit; per second if it integrates."))
+        self.numbers["total"].setToolTip(tooltip("Of this gain and the ticked ones, as by a mass or energy balance."))
+        self.partners = QListWidget()
+        self.partners.setAccessibleName("Outputs whose gains add up with this one")
+        self._partner_items = [QListWidgetItem(name, self.partners) for name in outputs]
+        self.partners.itemChanged.connect(self._ticked)
+        form.insertRow(form.rowCount() - 1, label("Adds up with"), self.partners)
+        form.setRowVisible(self.partners, len(outputs) > 1)
+        form.setRowVisible(self.numbers["total"], len(outputs) > 1)
         self.pair, self.problem = label(role="heading", wrap=True), label(role="banner", wrap=True)
         side = card("", self.pair, form, self.problem, None)
         side.setFixedWidth(290)
@@ -135,6 +149,10 @@ class KnowledgeDialog(QDialog):
             show_value(widget, getattr(known, name))
         for name, field in self.numbers.items():
             field.setText("" if getattr(known, name) is None else f"{getattr(known, name):.9g}")
+        for item, name in zip(self._partner_items, self._outputs, strict=True):
+            with QSignalBlocker(self.partners):
+                item.setCheckState(Qt.CheckState.Checked if name in known.partners else Qt.CheckState.Unchecked)
+                item.setHidden(name == known.output)
         for output, source in np.ndindex(len(self._outputs), len(self._inputs)):
             self._cell(output, source).setText(self._known(output, source).describe() or "unknown")
 
@@ -153,6 +171,10 @@ class KnowledgeDialog(QDialog):
             if value != getattr(self._selected, name):
                 self._set(name, value)
 
+    def _ticked(self) -> None:
+        ticked = (item for item in self._partner_items if item.checkState() == Qt.CheckState.Checked)
+        self._set("partners", tuple(item.text() for item in ticked))
+
     def _set(self, name: str, value: object) -> None:
         settings, before = self._document.workspace.settings, self._selected
         try:
@@ -170,7 +192,9 @@ class KnowledgeButton(QPushButton):
         super().__init__(icon("lightbulb-on-outline"), "")
         self._document, self._worker = document, document.new_worker()
         self.dialog: KnowledgeDialog | None = None
-        self.setToolTip(tooltip("A gain's sign, value or absence, a dead time, an integrator, or stability."))
+        self.setToolTip(
+            tooltip("A gain's sign, value or absence, a balance, a dead time, an integrator, or stability.")
+        )
         self.clicked.connect(self._open)
         document.changed.connect(self._count)
         self._count()
