@@ -42,7 +42,7 @@ def whole_range(seed, plants=DEVELOPMENT, disturbance="white"):
     span = round(plant.settling / plant.dt)
 
     def record(commands, level=0.0):
-        commands, step = np.r_[np.full(WARMUP, 50.0), commands], plant.stepper()
+        commands, step = np.r_[np.full(WARMUP, 50.0), commands], plant.stepper(finer=2)
         return commands, level + np.array([0.0, *map(step, commands[:-1])])
 
     inputs, outputs = record(random_steps(rng, 25 * span, 20, 80, (span // 8, 3 * span // 2)))

@@ -280,16 +280,18 @@ class PhysicalPlant:
         delay = self.dt * (self._late / SUBSTEPS + 0.5)
         return np.linalg.solve(resolvents, self._b[None, :, None])[:, -1, 0] * np.exp(-1j * frequencies * delay)
 
-    def stepper(self):
-        """By exponential Euler steps, which stiff rates do not upset."""
+    def stepper(self, finer=1):
+        """By exponential Euler steps, which stiff rates do not upset near rest. Far from it they must be `finer`."""
         count, state, queue = len(self.rest), self.rest, [50.0] * self._late
-        hold = expm(np.block([[self._a, np.eye(count)], [np.zeros((count, 2 * count))]]) * self.dt / SUBSTEPS)
+        hold = expm(np.block([[self._a, np.eye(count)], [np.zeros((count, 2 * count))]]) * self.dt / SUBSTEPS / finer)
 
         def step(command):
             nonlocal state
             for _ in range(SUBSTEPS):
                 queue.append(min(max(command, 0), 100))
-                state = state + hold[:count, count:] @ self._rates(state, queue.pop(0))
+                arrived = queue.pop(0)
+                for _ in range(finer):
+                    state = state + hold[:count, count:] @ self._rates(state, arrived)
             return state[-1] - self.rest[-1]
 
         return step

@@ -63,8 +63,8 @@ def normal_equations(estimate: Estimate, *, disturbances: bool = False) -> tuple
         checkpoint()
         jacobian = np.hstack([jacobian, disturbance_jacobian(estimate, at)]) if disturbances else jacobian
         places = np.r_[:count, first : (first := first + jacobian.shape[1] - count)]
-        hessian[np.ix_(places, places)] += estimate.predictor.weight * jacobian.T @ jacobian
-        gradient[places] += estimate.predictor.weight * output.relative_to(output) @ jacobian
+        hessian[np.ix_(places, places)] += estimate.predictor.weight * (jacobian.T @ jacobian)
+        gradient[places] += estimate.predictor.weight * (output.relative_to(output) @ jacobian)
     distances, precisions = estimate.predictor.prior(estimate.point)
     hessian[range(count), range(count)] += precisions**2
     gradient[:count] += precisions**2 * distances

@@ -16,6 +16,7 @@ import numpy as np
 from plantfit.common.arrays import Array, Mask
 from plantfit.models.banded import Taps
 from plantfit.models.graph import Expr, concat
+from plantfit.models.network import Network
 from plantfit.models.parameters import Parameter, numbered
 from plantfit.models.static_map import StaticMap
 
@@ -194,6 +195,16 @@ class StateSpace(Dynamics):
         return super().evaluate(weights[..., : self.map.size], self._seen(r)) * self._scale + r @ self._carry.T
 
     def linearize(self, weights: Array, r: Array) -> tuple[Array, Array]:
+        if isinstance(self.map, Network) and self.map.linear_term and not (self.map.sigmoid_output or self.integrating):
+            # The rates and the carry go into the last layer, which spares three passes over every Jacobian.
+            folded = weights[: self.map.size].copy()
+            layers = self.map.layers(folded)
+            layers.output[:] *= self._scale[:, None]
+            layers.linear[:], layers.bias[:] = (
+                layers.linear * self._scale[:, None] + self._carry,
+                layers.bias * self._scale,
+            )
+            return self.map.linearize(folded, r)
         values, jacobians = self.map.linearize(weights[: self.map.size], self._seen(r))
         jacobians *= self._scale[:, None]
         if self.integrating:

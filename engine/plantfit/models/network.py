@@ -108,11 +108,11 @@ class Network(StaticMap):
     def linearize(self, weights: Array, x: Array) -> tuple[Array, Array]:
         layers = self.layers(weights)
         hidden, values = self._forward(layers, x)
-        paths = layers.output.T[:, :, None] * layers.hidden[:, None, :]
-        jacobians = self._hidden_slope(hidden) @ paths.reshape(self.units, self.n_out * self.n_in)
-        jacobians = jacobians.reshape(len(x), self.n_out, self.n_in)
-        if self.linear_term:
-            jacobians += layers.linear
+        # The linear term is one more path, whose slope is one: a single product is far quicker than a sum beside it.
+        paths, slopes = np.zeros((self.units + 1, self.n_out, self.n_in)), np.ones((len(x), self.units + 1))
+        paths[:-1], slopes[:, :-1] = layers.output.T[:, :, None] * layers.hidden[:, None, :], self._hidden_slope(hidden)
+        paths[-1, :, : layers.linear.shape[1]] = layers.linear
+        jacobians = (slopes @ paths.reshape(len(paths), -1)).reshape(len(x), self.n_out, self.n_in)
         if self.sigmoid_output:
             jacobians *= self._output_slope(values)[:, :, None]
         return values, jacobians

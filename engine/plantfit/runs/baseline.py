@@ -20,7 +20,7 @@ from plantfit.runs.fit import Fit, fit
 from plantfit.runs.settings import FitSettings
 from plantfit.training.settings import TrainingOptions
 
-BASELINE_ROWS = 20_000
+BASELINE_ROWS = 8000
 HIGHEST_BASELINE_ORDER = 8
 TRAINED_WEIGHTS = 80  # a larger baseline is a plain least-squares fit
 STARTS = 4  # in each segment, when the order is chosen

@@ -14,15 +14,15 @@ from plantfit.common.errors import UserError
 from plantfit.common.parallel import Lost, Workers
 from plantfit.common.stopping import Stopped, also_stop_when, stop_requested, unstoppable
 from plantfit.common.work import metered, work_done
-from plantfit.estimation.findings import MISFITS, Finding, Kind
+from plantfit.estimation.findings import Finding, Kind
 from plantfit.estimation.uncertainty import Uncertainty
 from plantfit.families.family import Request
 from plantfit.families.process.family import ProcessFit, fit_process
 from plantfit.models.model import Member, Model
-from plantfit.search.candidate import CLEARLY, Candidate, FittedRows, judged
+from plantfit.search.candidate import CLEARLY, FAR, Candidate, FittedRows, judged
 from plantfit.search.options import SearchOptions
 from plantfit.search.plain import best_arx
-from plantfit.search.premises import obeys, premises_from, why_no_other
+from plantfit.search.premises import is_rich, misses_much, obeys, outgrown, premises_from, why_no_other
 from plantfit.search.resonant import with_resonances
 from plantfit.search.result import SearchProgress, SearchResult
 from plantfit.search.search import Search, with_warmup
@@ -36,10 +36,10 @@ from plantfit.search.wide import (
     suits_one_search,
 )
 from plantfit.training.disturbed import UNCERTAINTY_ROWS, MemberPredictor, under_disturbances
-from plantfit.training.history import STOPPED, TIME_RAN_OUT, Recorder, Trained
+from plantfit.training.history import STOPPED, TIME_RAN_OUT, Progress, Recorder, Trained
 from plantfit.training.records import gather, windows
 
-SEARCH_SHARE = 0.8  # of an effort or a time budget; the rest is for choosing, and for the verdict
+SEARCH_SHARE = 0.7  # of an effort or a time budget; the rest is for choosing, and for the verdict
 LEAST_SHARE = 0.35  # of the effort, however much the process model has taken
 LEAST_PART_WORK = 2.5  # for one output of a wide plant: less would not get beyond its linear models
 DECISIVELY = 0.7  # of the leader's errors
@@ -111,6 +111,12 @@ class _Rivals:
             self._found.append(_Rival(member, sum(each.determined for each in found)))
             self.uncertainties[member] = joint_uncertainty(parts, found, self._process.trained)
 
+    def _plainly_nonlinear(self) -> bool:
+        if not (self.board.search and (candidates := self.board.search.race.candidates)):
+            return False
+        linear = min((each.misfit for each in candidates if each.member.dynamics.map.is_linear), default=0.0)
+        return self.board.search.race.best.misfit < FAR * linear
+
     def run(self) -> None:
         interface, premises, request = self._interface, self._premises, self._request
         self._recorder.begin("Search")
@@ -120,7 +126,7 @@ class _Rivals:
         else:
             self._search_each_output()
         # The slightest error of a least-squares integrator grows without end.
-        if not self._process.trained.model.members[0].dynamics.integrators:
+        if not self._plainly_nonlinear() and not self._process.trained.model.members[0].dynamics.integrators:
             records = gather(interface, request.training, request.validation)
             arx = best_arx(
                 interface, records, premises.most_weights, feedback=premises.closed_loop, refit=request.refitted
@@ -165,7 +171,7 @@ class _Rivals:
         follow a loop's log by imitating the controller."""
         simple = self._process.trained
         loops = [each for each in simple.loops if each.sign]
-        if not loops or any(each.kind in MISFITS and each.severity != "remark" for each in simple.findings):
+        if not loops or misses_much(simple):
             return ()
         model, gains = Model(self._interface, (winner,)), dict[tuple[int, int], Interval]()
         with suppress(UserError):
@@ -178,36 +184,47 @@ class _Rivals:
         )
 
 
-def automatic(request: Request, options: SearchOptions, colour: str) -> tuple[Trained, SearchResult]:
-    recorder, budget = Recorder(), request.settings.training.budget or np.inf
+def _process_model(request: Request, colour: str, recorder: Recorder, *, brief: bool) -> ProcessFit:
     with request.within_budget(recorder):
-        process = fit_process(request, colour, recorder)
-    if not process.trained.cut_short:
-        process = replace(process, trained=with_contradictions(process.trained, request.training))
+        process = fit_process(request, colour, recorder, brief=brief)
+    trained = process.trained
+    return process if trained.cut_short else replace(process, trained=with_contradictions(trained, request.training))
+
+
+def _searched(rivals: _Rivals, simple: Trained, recorder: Recorder, budget: float) -> Trained:
+    """The best of the process model and its rivals."""
+    with metered(), np.errstate(all="ignore"):
+        try:
+            with also_stop_when(lambda: recorder.seconds > budget), suppress(UserError):
+                rivals.run()
+        except Stopped:
+            simple = replace(simple, reason=TIME_RAN_OUT, cut_short=True)
+        with unstoppable():
+            if not (winner := rivals.winner()):
+                return simple
+            if doubts := rivals.imitations(winner.member):
+                return replace(simple, findings=simple.findings + doubts)
+    model, uncertainty = Model(simple.model.interface, (winner.member,)), rivals.uncertainties.get(winner.member)
+    return replace(simple, model=model, disturbances=winner.disturbances, uncertainty=uncertainty, findings=())
+
+
+def automatic(request: Request, options: SearchOptions, colour: str) -> tuple[Trained, SearchResult]:
+    """A rich log gets a brief process model first, and a full one only if that may be the answer."""
+    recorder, most, brief = Recorder(), options.max_weights or np.inf, is_rich(request.training)
+    process = _process_model(request, colour, recorder, brief=brief)
+    unfinished = brief and not (process.complete or process.trained.cut_short)
+    if unfinished and (why_no_other(process, request) or not outgrown(process)):
+        request.report(Progress(0.1, "Process model", recorder.seconds, recorder.history(), process.trained.model))
+        with suppress(Stopped):
+            process = _process_model(request, colour, recorder, brief=False)
     best, rivals = process.trained, _Rivals(process, request, options, colour, recorder)
     reason = best.reason if best.cut_short else why_no_other(process, request)
-    if not best.cut_short and (resonant := with_resonances(process, request, recorder, options.max_weights or np.inf)):
+    if not best.cut_short and (resonant := with_resonances(process, request, recorder, most)):
         best, reason = resonant, "A transfer function holds a resonance that a process model cannot."
     elif not reason:
-        with metered(), np.errstate(all="ignore"):
-            try:
-                with also_stop_when(lambda: recorder.seconds > budget), suppress(UserError):
-                    rivals.run()
-            except Stopped:
-                reason, best = TIME_RAN_OUT, replace(best, cut_short=True)
-            with unstoppable():
-                if (winner := rivals.winner()) and (doubts := rivals.imitations(winner.member)):
-                    best = replace(best, findings=best.findings + doubts)
-                elif winner:
-                    model = Model(best.model.interface, (winner.member,))
-                    best = replace(
-                        best,
-                        model=model,
-                        disturbances=winner.disturbances,
-                        uncertainty=rivals.uncertainties.get(winner.member),
-                        findings=(),
-                    )
-    if best.model.size > (options.max_weights or np.inf):
+        best = _searched(rivals, best, recorder, request.settings.training.budget or np.inf)
+        reason = best.reason if best.cut_short else ""
+    if best.model.size > most:
         raise UserError(f"The smallest model of these signals has {best.model.size} parameters. Allow that many.")
     with unstoppable():
         result = rivals.board.final(

@@ -10,6 +10,7 @@ from plantfit.analysis.equilibrium import typical_state
 from plantfit.analysis.physics import Curves, OperatingPoint
 from plantfit.common.arrays import Array
 from plantfit.common.errors import UserError
+from plantfit.data.dataset import Dataset
 from plantfit.data.diagnostics.faults import count_moves
 from plantfit.data.diagnostics.loop import STEPWISE, Loop, moved_by_hand
 from plantfit.data.observations import observations
@@ -20,10 +21,12 @@ from plantfit.families.family import Request
 from plantfit.families.knowledge import known_pairs
 from plantfit.families.process.family import Process, ProcessFit
 from plantfit.models.model import Model
+from plantfit.training.history import Trained
 
 FEWEST_ROWS, FEWEST_MOVES = 30, 4  # for anything more than a process model
 STEP_TEST_MOVES = 40  # of each input, at most
 STEP_TEST_INPUTS = 2  # with more, it is a test for an MPC, which wants a linear model unless no output has one
+PLAIN = 0.02  # of the response, that a curve would add
 MUCH_MISSED, MANY_LEVELS = 0.04, 12  # of the response, and moves: less is left to the intervals
 # However fast a log is sampled, it shows a new situation only about once in a time constant.
 PARAMETERS_PER_RESPONSE, FEW_PARAMETERS = 2, 40
@@ -84,6 +87,24 @@ def is_step_test(process: ProcessFit) -> bool:
     moved = [outputs[:, loop.output] for loop in loops]
     moved += [each for at, each in enumerate(inputs.T) if at not in controlled and moved_by_hand(segments, at)]
     return 2 * len(moved) > inputs.shape[1] and max(map(count_moves, moved)) <= STEP_TEST_MOVES
+
+
+def is_rich(data: Dataset) -> bool:
+    """Whether the inputs move so often that a process model may well be only a first step."""
+    inputs = np.vstack([each.inputs for each in data.segments])
+    return any(count_moves(each) > MANY_LEVELS for each in inputs.T if np.ptp(each))
+
+
+def misses_much(trained: Trained) -> bool:
+    return any(each.kind in MISFITS and each.severity != "remark" for each in trained.findings)
+
+
+def outgrown(process: ProcessFit) -> bool:
+    """Whether the plant is plainly of another kind, so that further forms and rows would not mend the process model."""
+    return any(
+        each.kind in MISFITS and (each.severity != "remark" or (each.kind == Kind.CURVED and each.figures[-1] > PLAIN))
+        for each in process.trained.findings
+    )
 
 
 def _measured_too_seldom(process: ProcessFit) -> bool:

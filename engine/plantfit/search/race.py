@@ -15,8 +15,8 @@ from plantfit.search.premises import Premises
 FIT_SHARE = 0.1  # of the work, that one candidate may take
 LENIENCE = 0.6  # of the score's charge for a parameter, when the next to grow is chosen
 WORTH = 0.004  # the share of the free run's error that a parameter must remove, when the score does not lead
-PATIENCE = 3  # fits in a row that may fail to beat the leader
-CHEAP_PATIENCE = 10  # the same, while a nonlinear model has the best score and half the work is left
+PATIENCE, IDLE_WORK, IDLE_SHARE = 2, 1.2, 0.03  # the fits, the work and the share of it that may go by without progress
+PROGRESS = 0.98  # of the leader's errors
 
 
 class Race:
@@ -82,13 +82,13 @@ class Race:
         waiting = sorted(filter(left.get, left), key=self._promise)
         return min(waiting, key=lambda each: waiting.index(each) - left[each], default=None)
 
-    def _patience(self, work: float) -> int:
-        cheap = work_done() < work / 2 and not self.free_run and not self.best.member.dynamics.map.is_linear
-        return CHEAP_PATIENCE if cheap else PATIENCE
-
     def grow(self, work: float) -> None:
         """Until the meter shows `work`, at the latest."""
-        idle = 0
-        while work_done() < work and idle < self._patience(work) and (parent := self._next_parent()):
-            if ways := self._ways(parent):
-                idle = 0 if self.enter(ways.pop(0), parent.disturbances) is self.leader else idle + 1
+        idle, since, mark = 0, work_done(), self.leader
+        while work_done() < work and (parent := self._next_parent()):
+            if not (ways := self._ways(parent)):
+                continue
+            if self.enter(ways.pop(0), parent.disturbances) is self.leader and self.leader.error_ratio(mark) < PROGRESS:
+                idle, since, mark = 0, work_done(), self.leader
+            elif (idle := idle + 1) >= PATIENCE and work_done() - since > IDLE_WORK + IDLE_SHARE * self.premises.work:
+                return

@@ -6,12 +6,12 @@ from dataclasses import replace
 from plantfit.analysis.contradiction import with_contradictions
 from plantfit.common.errors import UserError
 from plantfit.common.stopping import Stopped
-from plantfit.estimation.findings import MISFITS, Kind
+from plantfit.estimation.findings import Kind
 from plantfit.families.family import Request
 from plantfit.families.process.family import ProcessFit
 from plantfit.families.rational.family import TransferFunction
 from plantfit.families.rational.friction import sliding, standstills
-from plantfit.search.premises import obeys
+from plantfit.search.premises import misses_much, obeys
 from plantfit.training.history import Recorder, Trained
 
 ORDERS = (4, 2), (3, 2), (6, 4)
@@ -32,7 +32,6 @@ def with_resonances(process: ProcessFit, request: Request, recorder: Recorder, m
     structure, brief = TransferFunction(poles=0, pole_at_zero=True), replace(request, work=SHARE * request.work)
     with suppress(UserError, Stopped), request.within_budget(recorder):
         trained = with_contradictions(structure.train(brief, recorder, ORDERS), request.training)
-        misses = any(each.kind in MISFITS and each.severity != "remark" for each in trained.findings)
         allowed = trained.model.size <= most_weights and obeys(trained.model, request, simple.loops)
-        return trained if allowed and not misses and not trained.cut_short else None
+        return trained if allowed and not misses_much(trained) and not trained.cut_short else None
     return None

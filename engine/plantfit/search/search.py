@@ -23,8 +23,12 @@ from plantfit.training.records import windows
 from plantfit.training.sample_rate import coarsen, oversampling
 
 LINEAR_SHARE, FREE_RUN_SHARE, RACE_SHARE = 0.15, 0.55, 0.8  # of the work, by which each stage has ended
-ROWS_PER_ROOT_OF_WORK = 1000  # more work buys more rows and more candidates alike
+ROWS, ROWS_BY_WORK = (
+    1100,
+    0.35,
+)  # for a second of work, and the power: more work buys more rows and more candidates alike
 LONGEST_STRIDE = 4096
+FINISHING_SHARE = 0.3
 FINISHING_STEPS = 10  # that the last fit must be able to afford
 OBSERVER_ROWS = 50_000  # an integrator's drift shows only over long runs
 
@@ -44,7 +48,7 @@ class Search:
         self, segments: list[Segment], premises: Premises, on_result: Callable[[], None] = lambda: None
     ) -> None:
         self._segments, self._premises = segments, premises
-        rows = int(ROWS_PER_ROOT_OF_WORK * np.sqrt(premises.work / segments[0].outputs.shape[1]))
+        rows = int(ROWS * premises.work**ROWS_BY_WORK / np.sqrt(segments[0].outputs.shape[1]))
         self._stride = stride = max(min(oversampling(segments, LONGEST_STRIDE), sum(map(len, segments)) // rows), 1)
         self._coarse = (
             [coarsen(each, stride, [1] * each.inputs.shape[1]) for each in segments] if stride > 1 else segments
@@ -101,8 +105,9 @@ class Search:
         return other.member if other.clearly_closer_than(best) and self._premises.colour == "auto" else None
 
     def _refitted(self, member: Member, stride: int, fewest_rows: int, *, free_run: bool) -> Member:
-        """On as many rows as the rest of the work allows."""
-        work = max(self._premises.work - work_done(), (1 - RACE_SHARE) * self._premises.work / 2)
+        """On as many rows as suit the work that the search has needed."""
+        work = min(self._premises.work - work_done(), FINISHING_SHARE * work_done())
+        work = max(work, (1 - RACE_SHARE) * min(self._premises.work, work_done()) / 2)
         affordable = int(work / FINISHING_STEPS / step_work(member, 10_000) * 10_000)
         rows = self._rows(stride, max(affordable, fewest_rows), member.dynamics.history)
         if work < FINISHING_STEPS / 3 * step_work(member, len(rows)):

@@ -70,9 +70,13 @@ class MemberPredictor(Predictor):
 
     def sensitivities(self, simulation: Simulation, added: Array | None = None) -> list[Array]:
         """Of each output to all weights, and then to a little of each signal in `added` in each channel."""
-        blocks = [block for _, block in self.run.jacobian_blocks(simulation.details, added)]
-        jacobian = np.vstack(blocks).reshape(-1, len(self.seen), blocks[0].shape[1])
-        return [jacobian[rows, at] for at, rows in enumerate(self._rows)]
+        width = self.dynamics.size + (0 if added is None else self.dynamics.channels * added.shape[1])
+        jacobians = [np.empty((len(rows), width), order="F") for rows in self._rows]  # as the whitener wants them
+        for span, block in self.run.jacobian_blocks(simulation.details, added):
+            for at, (jacobian, rows) in enumerate(zip(jacobians, self._rows, strict=True)):
+                inside = slice(*np.searchsorted(rows, [span.start, span.stop]))
+                jacobian[inside] = block[at :: len(jacobians)][rows[inside] - span.start]
+        return jacobians
 
     def _impulse_response(self, weights: Array, source: int) -> Array:
         dynamics, fed, rows = self.dynamics, len(self.dynamics.feedback), self.inputs.longest

@@ -19,7 +19,15 @@ from plantfit.families.family import Request, SelfFitting
 from plantfit.families.knowledge import known_balances
 from plantfit.families.listing import Listing, parameter_table, rational_text
 from plantfit.families.process.balance import balanced
-from plantfit.families.process.identification import OutputJob, OutputModel, identify_output, rules_for, working_rows
+from plantfit.families.process.identification import (
+    MOST_ROWS,
+    WINDOW_ROWS,
+    OutputJob,
+    OutputModel,
+    identify_output,
+    rules_for,
+    working_rows,
+)
 from plantfit.families.process.realisation import Pair, ProcessMap, realise
 from plantfit.families.state_space.observer import tune_observer
 from plantfit.models.model import Interface, Member, Model
@@ -29,6 +37,7 @@ from plantfit.training.history import STOPPED, Progress, Recorder, Trained
 
 EFFORT_SHARE = 0.25  # for trying forms; the rest is for the intervals, and for Automatic's other models
 LEAST_WORK = 4.0  # which is enough for any ordinary step test
+BRIEF_WORK = 0.6
 TRIED_STATES = 12
 PARALLEL_VALUES = 20_000  # of all outputs; fewer are fitted before worker processes could start
 
@@ -39,6 +48,7 @@ class ProcessFit:
     outputs: Sequence[OutputModel]
     segments: list[Segment]  # scaled, as it used them
     stride: int
+    complete: bool  # neither the rows nor the work have cut it short
 
     @property
     def work(self) -> float:
@@ -78,12 +88,14 @@ def _believed(found: OutputModel, job: OutputJob, *, law_shows: bool) -> OutputM
     return found
 
 
-def fit_process(request: Request, colour: str, recorder: Recorder) -> ProcessFit:
-    """On the training rows and, if allowed, the validation rows: the likelihood needs none held out."""
+def fit_process(request: Request, colour: str, recorder: Recorder, *, brief: bool = False) -> ProcessFit:
+    """On the training rows and, if allowed, the validation rows: the likelihood needs none held out. A `brief` fit
+    takes few rows and tries few forms."""
     interface = Interface.of(request.training)
     whole = request.fitted_segments(interface)
     interface, loops = request.covered(interface), find_loops(whole)
-    segments, stride = working_rows(whole)
+    segments, stride = working_rows(whole, WINDOW_ROWS if brief else MOST_ROWS)
+    work = BRIEF_WORK if brief else max(EFFORT_SHARE * request.work, LEAST_WORK)
     dt, count = interface.dt * stride, len(interface.outputs)
     stepwise = [moved_by_hand(segments, at) for at in range(len(interface.inputs))]
     jobs = [
@@ -94,7 +106,7 @@ def fit_process(request: Request, colour: str, recorder: Recorder) -> ProcessFit
             dt,
             colour,
             any(loop.output == at for loop in loops),
-            max(EFFORT_SHARE * request.work, LEAST_WORK) / count,
+            work / count,
         )
         for at in range(count)
     ]
@@ -136,7 +148,8 @@ def fit_process(request: Request, colour: str, recorder: Recorder) -> ProcessFit
         loops,
         Review.joined(result.review for result in outputs).in_units(interface, stride).findings,
     )
-    return ProcessFit(trained, outputs, segments, stride)
+    complete = sum(map(len, segments)) == sum(map(len, whole)) and all(each.work < work / count for each in outputs)
+    return ProcessFit(trained, outputs, segments, stride, complete)
 
 
 @dataclass(frozen=True)

@@ -60,15 +60,15 @@ class OutputModel:
         return self.review.has(Kind.MORE_DYNAMICS, Kind.CURVED, Kind.HIDDEN_EFFECT)
 
 
-def working_rows(segments: Sequence[Segment]) -> tuple[list[Segment], int]:
+def working_rows(segments: Sequence[Segment], most: int) -> tuple[list[Segment], int]:
     """A long record is thinned as far as it is oversampled, and then cut to the stretches in which the inputs move
     most. Also gives the stride."""
     rows, stride = sum(map(len, segments)), 1
-    if rows > MOST_ROWS and all(each.measured is None for each in segments):
+    if rows > most and all(each.measured is None for each in segments):
         stride = oversampling(segments, rows // WINDOW_ROWS)
         segments = [coarsen(each, stride, [1] * each.inputs.shape[1]) for each in segments] if stride > 1 else segments
     observed = sum(len(each) if each.measured is None else int(each.measured.any(axis=1).sum()) for each in segments)
-    if observed <= MOST_ROWS:
+    if observed <= most:
         return list(segments), stride
     pieces = [each.rows(at, at + WINDOW_ROWS) for each in segments for at in range(0, len(each), WINDOW_ROWS)]
 
@@ -76,7 +76,7 @@ def working_rows(segments: Sequence[Segment]) -> tuple[list[Segment], int]:
         targets = 0.0 if piece.setpoints is None else np.nan_to_num(piece.setpoints).var(axis=0).sum()
         return float(piece.inputs.var(axis=0).sum() + 10 * targets)
 
-    return longest_segments(sorted(pieces, key=liveliness)[-MOST_ROWS // WINDOW_ROWS - 1 :], MOST_ROWS), stride
+    return longest_segments(sorted(pieces, key=liveliness)[-most // WINDOW_ROWS - 1 :], most), stride
 
 
 def _output_model(problem: OutputProblem, estimate: Estimate) -> OutputModel:
