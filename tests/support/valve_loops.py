@@ -238,7 +238,8 @@ class Case:
 
 def valve_loop(seed, kind, service=None, historian=None):
     """`kind` is one of `FRICTIONS`, or one of a sound valve's `TROUBLES`. A quarter of the loops have setpoint steps,
-    and an eighth are the slave of a cascade. A quarter lack the setpoint's column."""
+    small or far beyond the friction. A quarter are the slave of a master that wanders or cycles. A quarter lack the
+    setpoint's column."""
     rng = np.random.default_rng(seed)
     service, historian = service or str(rng.choice(SERVICES)), historian or str(rng.choice(HISTORIANS))
     loop, answer = draw_loop(service, rng)
@@ -249,9 +250,11 @@ def valve_loop(seed, kind, service=None, historian=None):
     load = load_of("wander", 40 * answer, scans, rng) * rng.choice([0, 0.03, 0.1, 0.3])
     setpoint, valve, band = np.zeros(scans), float, 0.0
     if (moves := rng.integers(8)) < 2:
-        setpoint = 4 * size * rng.uniform(-1, 1, 5)[np.arange(scans) * 5 // scans]
+        setpoint = 4 * size * rng.uniform(-1, 1, 5)[np.arange(scans) * 5 // scans] * (1, 6)[moves]
     elif moves == 2:
         setpoint = lfilter([1 / answer], [1, 1 / answer - 1], size * load_of("wander", 20 * answer, scans, rng))
+    elif moves == 3:
+        setpoint = 3 * size * 4 ** rng.uniform() * load_of("sine", period * rng.uniform(0.5, 1), scans, rng)
     if kind in FRICTIONS:
         band = rng.uniform(1, 5)
         valve, load = VALVES[kind](band, band * rng.uniform(0.15, 1)), load + band * rng.uniform(0.5, 1.5)
