@@ -46,6 +46,38 @@ def slow_and_sticking(rng):
     return loop_log(*_slow_temperature(rng, 0.9, 78, choudhury(3.0, 1.0)), 5.0)
 
 
+def _led_by_a_master(rng, valve):
+    setpoint = 4 * load_of("sine", 150, 1500, rng)
+    return *FLOW.run(setpoint, 0.1 * load_of("wander", 300, 1500, rng), rng.normal(0, 0.05, 1500), valve)[:2], setpoint
+
+
+def sticking_slave(rng):
+    return loop_log(*_led_by_a_master(rng, choudhury(1.5, 0.3)))
+
+
+def curved_slave(rng):
+    return loop_log(*_led_by_a_master(rng, lambda op: math.expm1(0.08 * op) / 0.08))
+
+
+def slave_without_setpoint(rng):
+    log = loop_log(*_led_by_a_master(rng, float))
+    return replace(log, channels=log.channels[1:])
+
+
+def swapped(rng):
+    """The controller's inverse is a perfectly linear plant."""
+    op, pv, _ = FLOW.run(still := np.zeros(1500), still + 2, rng.normal(0, 0.05, 1500), choudhury(3.0, 2.0))
+    log = loop_log(pv, op, still)
+    return replace(log, channels=log.channels[1:])
+
+
+def friction_below_the_steps(rng):
+    """A level whose output moves by far more than the band at each step, and by far less in between."""
+    setpoint, level = np.repeat([0.0, 5], 400), Loop(1.0, 100, 2, 2, True, kp=3, ti=100)
+    load, errors = load_of("wander", 300, 800, rng), rng.normal(0, 0.05, 800)
+    return loop_log(*level.run(setpoint, 0.3 * load, errors, choudhury(0.4, 0.1))[:2], setpoint)
+
+
 def load_steps(rng):
     return loop_log(*_held(PRESSURE, 20 * load_of("steps", 400, 3000, rng), rng))
 
@@ -134,6 +166,10 @@ CASES = {
         (ringing_compressed, _too_tight),
         (slow_and_sticking, lambda loop: bool(loop.sticky) and 2 < loop.stiction.band < 4),
         *((make, _sound) for make in (load_steps, saturated, square_load, averaged, compressed, coarse_output, servo)),
+        (sticking_slave, lambda loop: bool(loop.sticky) and 1 < loop.stiction.band < 3),
+        (curved_slave, _sound),
+        (slave_without_setpoint, lambda loop: loop.sticky is None and "Add the setpoint" in loop.advice),
+        *((make, lambda loop: loop.sticky is not False) for make in (swapped, friction_below_the_steps)),
         (slow_cycle, lambda loop: _sound(loop) and bool(loop.oscillation) and 3 < 75_000 / loop.oscillation.period < 4),
         (level_with_too_little_gain, lambda loop: loop.finding == "Gain too low" and "Raise the gain" in loop.advice),
         (thermostat, lambda loop: _sound(loop) and loop.finding == "On/off control"),

@@ -139,7 +139,7 @@ class Assessment:
         """None if the log cannot tell: a loop at rest does not work its valve."""
         if self.stiction is None or self.stiction.found:
             return True if self.stiction else None
-        return False if self.stiction.absent and (self.oscillation or self.stretches) else None
+        return False if self.stiction.finding == "sound" and (self.oscillation or self.stretches) else None
 
     def _plant(self, wave_is_load: bool) -> UncertainPlant | None:
         """A sketch from the strongest stretch. If a steady wave is left to the load, only the moves show the plant."""
@@ -188,7 +188,7 @@ class Assessment:
             return "none"
         if self.rings is not None:
             return "tuning" if self.rings else "outside"
-        if self.sticky is None:
+        if not self.stiction or self.stiction.finding not in ("unseen", "sound"):
             return "unknown"
         steady = self.oscillation.persistence > STEADY_WAVE and self.record.share("limited") < AT_A_LIMIT
         return "outside" if steady else "tuning"
@@ -234,7 +234,11 @@ class Assessment:
         if self.on_off:
             return "Use a PID controller if the cycle matters. An on/off loop cycles by design."
         if self.cause in ("tuning", "outside") and self.rings is None:
-            return f"{self.manual_test} The valve does not seem to stick, but only a model could confirm the cause."
+            valve = "Friction is not ruled out, and" if self.sticky is None else "The valve does not seem to stick, but"
+            return f"{self.manual_test} {valve} only a model could confirm the cause."
+        if self.cause == "unknown" and self.stiction and self.stiction.finding == "ahead":
+            op, pv = self.record.tags.input, self.record.tags.output
+            return f"Add the setpoint to the log, or check that {op} and {pv} are not swapped: {op} runs ahead of {pv}."
         cure = "Lengthen the integral time." if self.integral_rules else "Retune the loop."
         if self._lacks_gain:
             cure = "Raise the gain, or lengthen the integral time; less gain would make it worse."

@@ -3,6 +3,7 @@
 The fitted valve stays until the controller's output is `static` away from it, and then slips to within `sliding` of
 it. Such a valve can mimic much, so it is blamed only if it beats each innocent explanation: a sound valve ahead of as
 simple a plant, any linear plant under any stationary load, and a load of any shape that repeats by the clock.
+It is cleared only if one of those beats it. Where neither wins, the log cannot tell.
 """
 
 from collections.abc import Sequence
@@ -29,6 +30,7 @@ LEAST_SHARE = 0.1  # of the error, for the valve to explain: in a long record an
 GREAT_SHARE = 0.25  # which no search finds in a sound loop that keeps no clock
 FEWEST_TURNS = 3  # of a valve that is blamed, as a few setpoint steps up and down make
 SET_TRAVEL = 0.5  # of unsteadiness: a wandering load's swings vary about as much as their durations
+AHEAD = 0.5  # the sine of twice the output's lead: 15 to 75 degrees, for either sign of the gain
 FEWEST_STOPS = 3  # at zero, that show a drive
 PLAINLY = 2.0  # the ratio of errors by which the valve or the repeating load plainly beats the other
 SHOWS_A_SLIP = 6  # rows in a period: with fewer, the harmonics alias
@@ -40,16 +42,12 @@ WIDE_TRAVEL, NO_FLOW = 25.0, 0.1  # percent of the output, and the share of its 
 class Stiction:
     band: float  # how far the output must turn back before the valve moves, in its unit
     jump: float  # how far the valve then slips; zero for backlash, and NaN if only the wave's shape tells
-    finding: Literal["fit", "shape", "shut", "unclear", "sound"]  # the first three name the evidence for sticking
+    finding: Literal["fit", "shape", "shut", "ahead", "unclear", "unseen", "sound"]  # unseen: no sign, but not cleared
     strength: float = 0.0  # the logarithm of a sound valve's error over this one's
 
     @property
     def found(self) -> bool:
-        return self.finding not in ("unclear", "sound")
-
-    @property
-    def absent(self) -> bool:
-        return self.finding == "sound"
+        return self.finding in ("fit", "shape", "shut")
 
 
 def valve_courses(op: Array, valves: Array) -> Array:
@@ -117,9 +115,31 @@ class _Evidence:
         band, share, course, sketch = best_of(band * np.geomspace(1 / 1.13, 1.13, 9), shares, 9, SMOOTHINGS)
         return band, band * share, course, self.measured.refined(course, sketch, self.delay)
 
+    @cached_property
+    def _phasors(self) -> list[complex]:
+        """Of the output, the measurement and the setpoint, at the oscillation's period."""
+        turning = np.exp(-2j * np.pi * np.arange(len(self.op)) / (self.period * self.measured.stride))
+        return [2 * np.mean((each - each.mean()) * turning) for each in (self.op, self.measured.pv, self.sp)]
+
+    @property
+    def _ahead(self) -> bool:
+        """Whether the output runs ahead of the measurement. At a fixed setpoint a PI controller's can only lag, though
+        a historian that holds its value may delay it by so much that it seems to lead."""
+        if not self.oscillation or self.measured.sign or np.ptp(self.sp) or len(measured_rows(self.op)) < len(self.op):
+            return False
+        op, pv, _ = np.angle(self._phasors)
+        return bool(np.sin(2 * (op - pv)) > AHEAD)
+
+    @property
+    def _led(self) -> bool:
+        """Whether the wave comes by the setpoint, logged or not. No load is then needed to explain it."""
+        _, pv, sp = self._phasors
+        logged = self.oscillation and np.ptp(self.sp) and abs(sp) > max(self.sp.std(), abs(sp - pv) / 2)
+        return bool(logged) or self._ahead
+
     @property
     def _orders(self) -> int:
-        return int(min(self.period / 2, HARMONICS, len(self.measured.points[0]) / 8))
+        return 0 if self._led else int(min(self.period / 2, HARMONICS, len(self.measured.points[0]) / 8))
 
     @cached_property
     def over_sound_valve(self) -> float:
@@ -155,7 +175,7 @@ class _Evidence:
 
     @cached_property
     def against_clock(self) -> float:
-        """The valve's error over that of a load which repeats exactly."""
+        """The valve's error over that of a load which repeats exactly, or of a mere drift if the setpoint leads."""
         time = self.measured.points[0]
         error = self.measured.error_of(harmonics(time, self.period, self._orders).T) / (len(time) - 2 * self._orders)
         return self.valve[3].error / len(time) / (error + 1e-200)
@@ -183,12 +203,10 @@ class _Evidence:
 
     def _fit_shows_friction(self) -> bool:
         shape, simple, (fixed, free) = self.shape, self.over_sound_valve, self.over_linear_plant
-        if self._count < len(self.measured.changes):
-            # Few points may fit any plant. The output still shows whether it turns after a set travel.
-            if shape and shape.unsteadiness < 1 and free > CLEAR and self.against_clock < 1 / PLAINLY:
-                return True
-        elif shape and shape.shows_a_load and fixed < FAINT and not np.ptp(self.sp):
-            return False
+        # Few points may fit any plant. The output still shows whether it turns after a set travel.
+        few = self._count < len(self.measured.changes) and fixed > -LEAST_SHARE * len(self.measured.changes)
+        if few and shape and shape.unsteadiness < 1 and free > CLEAR and self.against_clock < 1 / PLAINLY:
+            return True
         # Most loops of a unit are calm. In one that is, the valve must beat any linear plant by more than faintly.
         if not (self.oscillation or self._travel_is_set) and max(fixed, free) < (FAINT + CLEAR) / 2:
             return False
@@ -196,7 +214,7 @@ class _Evidence:
         needed = FAINT if shape and shape.shows_sticking else max(CLEAR, LEAST_SHARE * self._count)
         # A smooth load could absorb a slow loop's few slips, but is far-fetched where the valve explains that much.
         great = simple > max(CLEAR, GREAT_SHARE * self._count) and fixed > -FAINT
-        return great or (simple > needed and max(fixed, free) > FAINT)
+        return great or (simple > needed and max(fixed, free) > FAINT) or (fixed > needed and simple > 0)
 
     def stiction(self) -> Stiction:
         (band, jump, *_), shape = self.valve, self.shape
@@ -205,13 +223,17 @@ class _Evidence:
             if self._turns >= FEWEST_TURNS and self._fit_shows_friction():
                 return Stiction(band, jump, "fit", strength)
             drawn = self._drawn >= SHOWS_A_SHAPE and (self.oscillation or self._travel_is_set)
-            if shape and shape.proves_sticking and drawn and strength >= -GREAT_SHARE:
+            share = self.over_linear_plant[0] / len(self.measured.changes)
+            if shape and shape.proves_sticking and drawn and min(strength, share) >= -GREAT_SHARE:
                 return Stiction(shape.swing, np.nan, "shape", strength)
         simple, linear = self.over_sound_valve, max(self.over_linear_plant)
         hinted = (simple > CLEAR and linear > -FAINT) or min(simple, linear) > FAINT
         hinted = (hinted and self.against_clock < PLAINLY) or bool(shape and shape.hints_at_sticking)
         compressed = self._count < len(self.measured.changes) and self._drawn < SHOWS_A_SHAPE
-        return Stiction(band, jump, "unclear" if hinted or compressed else "sound", strength)
+        if self._ahead or hinted or compressed:
+            return Stiction(band, jump, "ahead" if self._ahead else "unclear", strength)
+        cleared = simple < -FAINT or linear < -CLEAR or self.against_clock > PLAINLY
+        return Stiction(band, jump, "sound" if cleared else "unseen", strength)
 
 
 def _stays_shut(op: Array, pv: Array, sp: Array) -> bool:

@@ -19,7 +19,6 @@ SQUARE = 1 / 3  # the flatness of a square wave, which no valve's wave exceeds
 SLIGHT = 0.05  # a harmonic that the curvature of a sound plant may give
 MARKED = 1 / 9  # and one that it may pass on from another loop's cycle: that of a triangle
 LIKELY, SURE = 2.0, 3.0  # standard errors
-UNSTEADY = 1.5  # over a few cycles, a sticking valve's may pass one by chance
 TRAVELS = 0.3  # a triangle travels half its swing in the middle half of its time
 CROSSED = 0.3  # of the amplitude, by which the wave must pass its middle
 
@@ -49,11 +48,6 @@ class Shape:
     def shows_sticking(self) -> bool:
         """A valve slips after a set travel, however long that takes. A load keeps its time instead."""
         return self._departs(SLIGHT, SURE) and self.unsteadiness < 1
-
-    @property
-    def shows_a_load(self) -> bool:
-        """The controller wins back each upset as it comes, or else the wave keeps its time better than its size."""
-        return self.lateness < -MARKED or self.unsteadiness > UNSTEADY
 
     @property
     def proves_sticking(self) -> bool:
