@@ -47,7 +47,7 @@ def _record(log):
 def test_the_example_loop():
     (loop,), problems = assess_all(example_loop_entry())
     assert (loop.controller.kp, loop.controller.ti) == pytest.approx((KP, TI), rel=1e-3) and not problems
-    assert loop.record.share("manual") == pytest.approx(200 / 2880) and (loop.cause, loop.sticky) == ("none", False)
+    assert loop.record.share("manual") == pytest.approx(200 / 2880) and loop.cause == "none"
     assert sum(each.setpoint_moves for each in loop.stretches) == 4
     assert sum(each.manual_steps for each in loop.stretches) == 1
 

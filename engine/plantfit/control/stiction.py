@@ -27,7 +27,7 @@ LAGS, HARMONICS = 12, 12  # of the linear plant, and of the repeating load
 FLUKES = 3  # blocks whose gain is not counted: a valve can be found to fit any one upset
 CLEAR, FAINT = 40.0, 15.0  # of twice the log likelihood ratio; without friction, the search gains up to about 30
 LEAST_SHARE = 0.1  # of the error, for the valve to explain: in a long record any slight misfit is significant
-GREAT_SHARE = 0.25  # which no search finds in a sound loop that keeps no clock
+GREAT_SHARE = 0.25  # which no search finds in a sound loop that keeps no clock; losing by it overrules the shape
 FEWEST_TURNS = 3  # of a valve that is blamed, as a few setpoint steps up and down make
 SET_TRAVEL = 0.5  # of unsteadiness: a wandering load's swings vary about as much as their durations
 AHEAD = 0.5  # the sine of twice the output's lead: 15 to 75 degrees, for either sign of the gain
@@ -208,7 +208,8 @@ class _Evidence:
         if few and shape and shape.unsteadiness < 1 and free > CLEAR and self.against_clock < 1 / PLAINLY:
             return True
         # Most loops of a unit are calm. In one that is, the valve must beat any linear plant by more than faintly.
-        if not (self.oscillation or self._travel_is_set) and max(fixed, free) < (FAINT + CLEAR) / 2:
+        worked = self.oscillation or self._travel_is_set or (np.ptp(self.sp) and self.against_clock < 1 / PLAINLY)
+        if not worked and max(fixed, free) < (FAINT + CLEAR) / 2:
             return False
         # The wave's shape adds to the fit: with it, fainter evidence will do.
         needed = FAINT if shape and shape.shows_sticking else max(CLEAR, LEAST_SHARE * self._count)
