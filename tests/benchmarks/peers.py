@@ -1,4 +1,4 @@
-"""The peers' side of speed.py. It runs in their own environment, and prints one JSON object."""
+"""The peers' side of speed.py and race.py. It runs in their own environment, and prints one JSON object."""
 
 import json
 import sys
@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-TARGET = 0.31e-3
 WARMUP = 50
 
 
@@ -19,44 +18,45 @@ def load(folder, name):
     return table[:, 1:2], table[:, 2:3]
 
 
-def jax_sysid(folder):
-    """2 states and 10 tanh units beside a linear term, on the rows that PlantFit trains on. After 500 Adam steps,
-    L-BFGS gets twice as many evaluations in each attempt until the target is met; only the last attempt's time counts.
-    """
+def jax_sysid(folder, test, states):
+    """As its paper does: a linear model of the plant's known order first, then 16 tanh units beside it, by 1,000 steps
+    of Adam and up to 2,000 of L-BFGS. It gets 20,000 rows, or on a short log the best of five starts."""
     import jax.numpy as jnp
-    from jax_sysid.models import Model
+    from jax_sysid.models import LinearModel, Model
     from scipy.optimize import least_squares
 
-    (u, y), (test_u, test_y) = load(folder, "train"), load(folder, "test_multisine")
-    u, y = u[: int(0.7 * len(u))], y[: int(0.7 * len(y))]
+    (u, y), (test_u, test_y), states = load(folder, "train"), load(folder, test), int(states)
+    rows = slice(max(len(u) // 2 - 10_000, 0), len(u) // 2 + 10_000)
+    fitted = ((y - y.mean()) / y.std())[rows], ((u - u.mean()) / u.std())[rows]
 
     def both(x, u, weights):
         linear, hidden, readout = weights
         seen = jnp.concatenate([x, u, jnp.ones(1)])
         return linear @ seen + readout @ jnp.tanh(hidden @ seen)
 
-    attempts = []
-    for evaluations in (1000, 2000, 4000):
-        rng = np.random.default_rng(0)
-        model = Model(2, 1, 1, state_fcn=lambda *a: both(*a)[:2], output_fcn=lambda *a: both(*a)[2:])
-        linear = 0.5 * np.eye(3, 4) * [1, 1, 0, 0] + rng.normal(0, 0.1, (3, 4))
-        model.init(params=[linear, rng.normal(0, 0.3, (10, 4)), rng.normal(0, 0.03, (3, 10))])
+    def trained(model, adam, lbfgs):
         model.loss(rho_x0=1e-8, rho_th=1e-8)
-        model.optimization(adam_epochs=500, lbfgs_epochs=evaluations, iprint=-1)
-        began = time.perf_counter()
-        model.fit((y - y.mean()) / y.std(), (u - u.mean()) / u.std())
-        seconds = time.perf_counter() - began
+        model.optimization(adam_epochs=adam, lbfgs_epochs=lbfgs, iprint=-1)
+        model.fit(*fitted)
+        return model
 
-        def errors(start, rows, model=model):
-            run = np.asarray(model.predict(start, (test_u[:rows] - u.mean()) / u.std())[0]).ravel()
-            return run * y.std() + y.mean() - test_y[:rows, 0]
+    def network(rng):
+        model = Model(states, 1, 1, state_fcn=lambda *a: both(*a)[:states], output_fcn=lambda *a: both(*a)[states:])
+        model.init(params=[linear, rng.normal(0, 0.3, (16, states + 2)), rng.normal(0, 0.001, (states + 1, 16))])
+        return trained(model, 1000, 2000)
 
-        start = least_squares(errors, np.zeros(2), args=(WARMUP,)).x
-        rmse = float(np.sqrt(np.mean(errors(start, None)[WARMUP:] ** 2)))
-        attempts.append({"lbfgs": evaluations, "seconds": round(seconds, 1), "rmse_mV": round(1e3 * rmse, 3)})
-        if rmse <= TARGET:
-            break
-    return attempts
+    began = time.process_time()
+    a, b, c, d = trained(LinearModel(states, 1, 1, feedthrough=True), 0, 1000).ssdata()
+    linear = np.pad(np.block([[a, b], [c, d]]), ((0, 0), (0, 1)))
+    models = [network(np.random.default_rng(seed)) for seed in range(5 if len(u) < 5000 else 1)]
+    model, seconds = min(models, key=lambda each: each.Jopt), time.process_time() - began
+
+    def errors(start, rows):
+        run = np.asarray(model.predict(start, (test_u[:rows] - u.mean()) / u.std())[0]).ravel()
+        return run * y.std() + y.mean() - test_y[:rows, 0]
+
+    start = least_squares(lambda start: errors(start, WARMUP) / y.std(), np.zeros(states)).x
+    return {"rmse": float(np.sqrt(np.mean(errors(start, None)[WARMUP:] ** 2))), "seconds": seconds}
 
 
 def sysidentpy(folder):
@@ -80,6 +80,7 @@ def sysidentpy_sparse(folder, test):
     from sysidentpy.parameter_estimation import LeastSquares
 
     (u, y), (test_u, test_y), errors = load(folder, "train"), load(folder, test), {}
+    began = time.process_time()
     for lags, degree, terms in product((2, 3), (2, 3), (10, 15)):
         settings = {"order_selection": False, "estimator": LeastSquares(), "basis_function": Polynomial(degree)}
         model = FROLS(ylag=lags, xlag=lags, n_terms=terms, **settings)
@@ -89,7 +90,7 @@ def sysidentpy_sparse(folder, test):
             run = model.predict(X=test_u[first:], y=test_y[first:WARMUP])
             errors[lags, degree, terms] = np.nan_to_num(np.sqrt(np.mean((run - test_y[first:]) ** 2)), nan=np.inf)
     best = min(errors, key=errors.get)
-    return {"rmse": float(errors[best]), "lags, degree, terms": best}
+    return {"rmse": float(errors[best]), "lags, degree, terms": best, "seconds": time.process_time() - began}
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 python -m tests.benchmarks.speed [NAME...] [--peers PYTHON]
 
-PYTHON is the interpreter of a separate environment that has jax-sysid, sysidentpy and pandas.
+PYTHON is the interpreter of a separate environment that has sysidentpy and pandas.
 """
 
 import argparse
@@ -19,9 +19,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from plantfit.common.stopping import stop_when
 from plantfit.common.threads import one_thread
-from plantfit.data.preparation.split import default_split, select
 from plantfit.models.dynamics import Narx
 from plantfit.models.model import Interface
 from plantfit.models.network import Network
@@ -36,7 +34,6 @@ from tests.benchmarks.accuracy import DATA
 from tests.support.plants import dataset, square_root_tank
 
 SILVERBOX_NARX = structure_of("narx", output_lags=5, input_lags=5, hidden=10, find_dead_time=False, direct_input=True)
-TARGET = 0.31e-3  # V, on the multisine test file
 
 
 def best_time(action, repeat=7):
@@ -131,35 +128,6 @@ def scaling(options):
           f"{memory / 2**20:.2f} GiB at most")  # fmt: skip
 
 
-def seconds_to_target(settings):
-    """When the first model that meets the target was reported. The test rows are scored only afterwards."""
-    data, test = silverbox("train"), silverbox("test_multisine").segments[0]
-    split, seen, began = default_split(data), [], time.perf_counter()
-
-    def report(progress):
-        seen.extend([(time.perf_counter() - began, progress.model)] if progress.model else [])
-
-    with stop_when(lambda: time.perf_counter() - began > 60):
-        fit(select(data, split, "training"), select(data, split, "validation"), settings, report)
-    for seconds, model in seen:
-        if np.sqrt(np.mean((model.simulate(test, 50) - test.outputs)[50:] ** 2)) <= TARGET:
-            return seconds
-    return np.inf
-
-
-def time_to_accuracy(options):
-    structure = structure_of("state-space", states=2, hidden=10, find_dead_time=False, direct_input=True)
-    times = {
-        "the same state-space structure": FitSettings(structure, training=TrainingOptions("lm", iterations=40)),
-        "NARX": FitSettings(SILVERBOX_NARX, training=TrainingOptions("lm", iterations=30)),
-        "Identify": FitSettings(structure_of("auto")),
-    }
-    for name, settings in times.items():
-        print(f"Silverbox to 0.31 mV, {name}: {seconds_to_target(settings):.1f} s", flush=True)
-    if options.peers:
-        print("jax-sysid:", peer(options.peers, "jax-sysid"))
-
-
 def free_run(options):
     data, test = silverbox("train"), silverbox("test_multisine").segments[0]
     short = data.with_segments([data.segments[0].rows(0, 8000)])
@@ -173,7 +141,7 @@ def free_run(options):
         print(f"SysIdentPy: {theirs}, {theirs['seconds'] / ours:.1f} x")
 
 
-MEASURES = {each.__name__: each for each in (evolution, lm_step, scaling, free_run, time_to_accuracy)}
+MEASURES = {each.__name__: each for each in (evolution, lm_step, scaling, free_run)}
 
 
 def main():

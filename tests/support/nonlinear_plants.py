@@ -18,6 +18,7 @@ class Trial:
     kind: str
     logged: tuple  # inputs and measured outputs
     fresh: dict  # by the kind of input: inputs and true outputs
+    gains: dict | None = None  # the true local ones, by the input's value
 
     @property
     def data(self):
@@ -54,9 +55,8 @@ def whole_range(seed, plants=DEVELOPMENT, disturbance="white"):
         "switching": np.repeat(np.resize([low, high], 60), rng.integers(2, span // 6, 60)),
     }
     logged = inputs, outputs + outputs.std() * errors
-    return Trial(
-        plant.kind, logged, {name: record(each, outputs.std() * errors.mean()) for name, each in fresh.items()}
-    )
+    records = {name: record(each, outputs.std() * errors.mean()) for name, each in fresh.items()}
+    return Trial(plant.kind, logged, records, {each: plant.gain_at(each) for each in np.linspace(low, high, 7)[1::2]})
 
 
 def overflowing_tanks(seed):

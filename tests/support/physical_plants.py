@@ -274,6 +274,12 @@ class PhysicalPlant:
             left, count = step @ left, count + 1
         return count * slowest / 30
 
+    def gain_at(self, command):
+        rest = self.rest
+        for each in np.linspace(50, command, 20):
+            rest = fsolve(self._rates, rest, (each,))
+        return float(-np.linalg.solve(approx_fprime(rest, self._rates, 1e-6, command), self._b)[-1])
+
     def respond(self, frequencies):
         """The linearisation at rest, with the half sample that holding the output adds."""
         resolvents = 1j * frequencies[:, None, None] * np.eye(len(self._a)) - self._a

@@ -159,12 +159,13 @@ class Whitener:
         kept = seen.place >= order  # a segment's start is as free as a load step
         kept[list(disturbance.load_steps)] = False
         self._free = np.flatnonzero(~kept)
-        charge(FACTOR_WORK * count * (order + 1))
+        charge(FACTOR_WORK * (count + 2000) * (order + 1))
         band = np.zeros((order + 1, count), order="F")
         for apart in range(order + 1):
             band[apart] = np.convolve(self._sensor, polynomial[apart:] * polynomial[: order + 1 - apart])[:count]
-            band[apart, : count - apart] *= kept[apart:] & kept[: count - apart]
-        band[0] += (1 - share) * seen.waits + ~kept
+            band[apart, self._free] = band[apart, self._free[self._free >= apart] - apart] = 0
+        band[0] += (1 - share) * seen.waits
+        band[0, self._free] += 1
         factor, failed = scipy.linalg.lapack.dpbtrf(band, lower=1)
         if failed:  # rounding has made a very smooth disturbance's covariance singular
             band[0] *= 1 + 1e-7

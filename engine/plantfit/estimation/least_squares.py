@@ -7,11 +7,13 @@ import numpy as np
 
 from plantfit.common.arrays import Array
 from plantfit.common.stopping import checkpoint
+from plantfit.common.work import charge
 from plantfit.estimation.likelihood import Estimate, OutputFit, estimate_at, evaluate
 from plantfit.estimation.predictor import nudges
 
 SETTLED = 0.03  # a gain in the cost that moves no parameter by a fifth of its standard deviation
 DAMPINGS = np.geomspace(1e-4, 1e18, 67)[:, None]
+STEP_WORK, STEP_SIZE = 2e-4, 35  # of solving for a step, and the coordinates that double it
 MOST_FAILURES = 6  # each shrinks the trust region fourfold
 
 
@@ -78,6 +80,7 @@ def _step(hessian: Array, gradient: Array, radius: float, down: Array, up: Array
     """The least damped one that moves no coordinate beyond the radius. A coordinate that would cross its bound stops
     there, and the others are solved for again."""
     change = np.zeros(len(gradient))
+    charge(STEP_WORK * (1 + (len(gradient) / STEP_SIZE) ** 2))
     free = ~((down >= 0) & (gradient >= 0)) & ~((up <= 0) & (gradient <= 0))
     while free.any():
         values, vectors = np.linalg.eigh(hessian[free][:, free])

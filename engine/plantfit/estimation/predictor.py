@@ -109,7 +109,7 @@ def start_columns(seen: Observations, motions: Array) -> Array:
     columns = np.zeros((len(longest), motions.shape[1], len(seen)))
     for own, first, length in zip(columns, seen.firsts[longest], lengths[longest], strict=True):
         own[:, first : first + length] = motions[first : first + length].T
-    return columns.reshape(-1, len(seen)).T
+    return columns.reshape(len(longest) * motions.shape[1], len(seen)).T
 
 
 class Errors(Predictor):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from plantfit.common.arrays import Array, Indices, Mask
 from plantfit.common.stopping import checkpoint
@@ -14,6 +15,7 @@ from plantfit.models.dynamics import Dynamics
 
 WINDOW = 4096  # rows solved at once: small enough for the cache, and for Newton to converge
 NEWTON_ITERATIONS = 24
+MOST_CHANNELS = 40  # Newton's work grows with their square, and with more a loop over the rows is quicker
 TOLERANCE = 1e-13
 DIVERGED = 1e6  # standard deviations
 
@@ -77,18 +79,16 @@ class Trajectory:
         # `depth` rows of zeros come first, so that taps never index before the array.
         self._padded = np.zeros((dynamics.depth + len(batch), dynamics.channels))
         self.z = self._padded[dynamics.depth :]
+        depth, channels = dynamics.depth, dynamics.channels
+        self._past = sliding_window_view(self._padded.ravel(), depth * channels)[::channels]
+        self._fed_back = np.array([(depth - lag) * channels + channel for channel, lag in dynamics.feedback], int)
         self._cold = guess is None
         if guess is not None:
             self.z[:] = guess
         self.predicted = np.full((len(batch), dynamics.n_outputs), np.nan)
 
     def _regressors(self, start: int, stop: int) -> Array:
-        dynamics = self.dynamics
-        r = np.empty((stop - start, len(dynamics.feedback) + len(dynamics.input_taps)))
-        for index, (channel, lag) in enumerate(dynamics.feedback):
-            r[:, index] = self._padded[start + dynamics.depth - lag : stop + dynamics.depth - lag, channel]
-        r[:, len(dynamics.feedback) :] = self.batch.tapped[start:stop]
-        return r
+        return np.concatenate([self._past[start:stop, self._fed_back], self.batch.tapped[start:stop]], axis=1)
 
     def _settle(self, start: int, z: Array) -> Array:
         """Apply corrections and starts to freshly computed rows, in place; returns the uncorrected outputs."""
@@ -145,6 +145,8 @@ class Trajectory:
         """Row by row; returns the row at which the run diverged, or `stop`."""
         charge(self.dynamics.map.overhead * 3e-5 * (stop - start))
         for row in range(start, stop):
+            if not row % 256:
+                checkpoint()
             z = self.dynamics.evaluate(self.weights, self._regressors(row, row + 1))
             predicted = self._settle(row, z)
             if not np.abs(z).max() < DIVERGED:
@@ -156,6 +158,8 @@ class Trajectory:
         """False if the run diverges or, unless `patient`, if Newton cannot follow it. Unsolved outputs stay NaN."""
         start, window = 0, WINDOW
         with np.errstate(all="ignore"):
+            if self.dynamics.channels > MOST_CHANNELS:
+                return self._loop(0, len(self.batch)) == len(self.batch)
             while start < len(self.batch):
                 stop = min(start + window, len(self.batch))
                 if self._cold:

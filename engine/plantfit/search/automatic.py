@@ -26,7 +26,7 @@ from plantfit.search.premises import is_rich, misses_much, obeys, outgrown, prem
 from plantfit.search.resonant import with_resonances
 from plantfit.search.result import SearchProgress, SearchResult
 from plantfit.search.search import Search, with_warmup
-from plantfit.search.standings import Standings
+from plantfit.search.standings import Standings, errors_on
 from plantfit.search.wide import (
     OutputPart,
     acting_inputs,
@@ -37,13 +37,14 @@ from plantfit.search.wide import (
 )
 from plantfit.training.disturbed import UNCERTAINTY_ROWS, MemberPredictor, under_disturbances
 from plantfit.training.history import STOPPED, TIME_RAN_OUT, Progress, Recorder, Trained
-from plantfit.training.records import gather, windows
+from plantfit.training.records import Records, gather, windows
 
 SEARCH_SHARE = 0.7  # of an effort or a time budget; the rest is for choosing, and for the verdict
 LEAST_SHARE = 0.35  # of the effort, however much the process model has taken
-LEAST_PART_WORK = 2.5  # for one output of a wide plant: less would not get beyond its linear models
+LEAST_PART_WORK = 2.0  # for one output of a wide plant: less would not get beyond its linear models
 DECISIVELY = 0.7  # of the leader's errors
-JUDGED_ROWS = 5000
+LOST = 0.7  # of the outputs' standard deviation
+JUDGED_ROWS = 4000
 
 
 class _Rival(NamedTuple):
@@ -117,21 +118,34 @@ class _Rivals:
         linear = min((each.misfit for each in candidates if each.member.dynamics.map.is_linear), default=0.0)
         return self.board.search.race.best.misfit < FAR * linear
 
+    def _high_order(self, records: Records) -> float:
+        """Adds an ARX model, and gives its error in free run. The slightest error of a least-squares integrator grows
+        without end, so an integrating plant gets none."""
+        premises, refit = self._premises, self._request.refitted
+        if self._process.trained.model.members[0].dynamics.integrators:
+            return np.inf
+        if not (
+            arx := best_arx(self._interface, records, premises.most_weights, feedback=premises.closed_loop, refit=refit)
+        ):
+            return np.inf
+        self._found.append(_Rival(arx, arx.dynamics.size))
+        return errors_on(Model(self._interface, (arx,)), records)[0]
+
     def run(self) -> None:
-        interface, premises, request = self._interface, self._premises, self._request
+        """Where the process model misses most of the log, the plant may have more resonances than a search could hold."""
+        interface, request = self._interface, self._request
         self._recorder.begin("Search")
         self._tell()
-        if suits_one_search(len(interface.inputs), len(interface.outputs), premises.work):
+        records = gather(interface, request.training, request.validation)
+        lost = (missed := errors_on(self._process.trained.model, records)[0]) > LOST
+        if lost and self._high_order(records) < FAR * min(missed, 1):
+            return
+        if suits_one_search(len(interface.inputs), len(interface.outputs), self._premises.work):
             self._search_together()
         else:
             self._search_each_output()
-        # The slightest error of a least-squares integrator grows without end.
-        if not self._plainly_nonlinear() and not self._process.trained.model.members[0].dynamics.integrators:
-            records = gather(interface, request.training, request.validation)
-            arx = best_arx(
-                interface, records, premises.most_weights, feedback=premises.closed_loop, refit=request.refitted
-            )
-            self._found += [_Rival(arx, arx.dynamics.size)] if arx else []
+        if not (lost or self._plainly_nonlinear()):
+            self._high_order(records)
 
     def _allowed(self, member: Member) -> bool:
         return member.dynamics.map.size <= self._premises.most_weights and obeys(

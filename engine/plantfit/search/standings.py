@@ -16,7 +16,7 @@ LEADERS = 6
 LISTED_ROWS = 3000  # on which their errors are measured
 
 
-def _errors(model: Model, records: Records) -> tuple[float, float]:
+def errors_on(model: Model, records: Records) -> tuple[float, float]:
     """In free run, on the training rows and on the validating ones."""
     (member,), few = model.members, records.at_most(LISTED_ROWS, model.history)
     try:
@@ -59,7 +59,7 @@ class Standings:
         entries += result.leaderboard[1:]  # the leader has become a finalist
         measured = []
         for entry in entries:
-            training, validation = _errors(entry.model, records)
+            training, validation = errors_on(entry.model, records)
             measured.append(replace(entry, training_error=training, validation_error=validation))
         diagnosis = replace(result.diagnosis, integrating=tuple(chosen.members[0].dynamics.integrators))
         return SearchResult(tuple(measured), result.tried + 1, Diagnosis() if chosen is process else diagnosis)

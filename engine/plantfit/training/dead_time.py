@@ -11,7 +11,7 @@ from plantfit.data.dataset import Segment
 from plantfit.data.diagnostics.evidence import longest_segments
 from plantfit.models import banded
 
-MOST_ROWS = 20_000
+MOST_ROWS = 10_000
 LONGEST_LAG = 2000
 # A later lag is as good as the best while rows * log(error ratio) stays below this: about three standard deviations.
 TOLERANCE = 9.0

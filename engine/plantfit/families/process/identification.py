@@ -29,6 +29,7 @@ from plantfit.training.sample_rate import coarsen, oversampling
 
 MOST_ROWS, WINDOW_ROWS = 20_000, 4000
 FEWEST_OBSERVATIONS = 10
+AFFORDABLE_OVERRUN = 4  # times the work, beyond which there is no second search
 SEARCHED_OBSERVATIONS = 300  # with fewer, no input would pay for itself while the others are still missing
 
 
@@ -125,6 +126,7 @@ def identify_output(job: OutputJob) -> OutputModel:
             if (
                 reviewed.misses_much
                 and job.colour == "auto"
+                and meter.seconds < AFFORDABLE_OVERRUN * job.work
                 and not (job.fed_back or search.best.outputs[0].prediction.unstable)
             ):
                 first = tempered(search.best, len(seen) / SEARCHED_OBSERVATIONS)

@@ -16,7 +16,7 @@ from plantfit.data.observations import Observations
 from plantfit.estimation.disturbance import Disturbance
 from plantfit.estimation.least_squares import refined
 from plantfit.estimation.likelihood import COLUMN_WORK, Estimate, evaluate
-from plantfit.estimation.predictor import Prediction, Predictor, Simulation, level_column, start_columns
+from plantfit.estimation.predictor import Prediction, Predictor, Simulation, level_column, nudges, start_columns
 from plantfit.models.responses import Inputs
 from plantfit.models.transfer import Transfer
 
@@ -122,7 +122,7 @@ class OutputProblem:
         self.inputs, self.seen, self.rules, self._dt = inputs, seen, rules, dt
         self.longest_dead_time = min(inputs.longest // 3, LONGEST_DEAD_TIME)
         self.column, self._level = lru_cache(64)(self._column), level_column(seen)
-        self._age = inputs.age[seen.rows]
+        self._age, self._cached_starts = inputs.age[seen.rows], lru_cache(4)(self._starts)
 
     def _column(self, path: Pathway) -> Array:
         """The response with a gain of one, from its value at the start of the log."""
@@ -155,18 +155,23 @@ class OutputProblem:
             total += 4 * math.log(len(self.rules)) + 2 * math.log1p(path.dead_time / (lag + 1)) * (not form.shared)
         return total
 
-    def _free_motions(self, form: Form) -> Array:
-        stable = [pole for path in form.paths for pole in path.transfer.poles if pole.real < 0]
-        poles = np.array(sorted(stable, key=lambda pole: -pole.real)[:FREE_MOTIONS], complex)
-        motions = np.exp(np.outer(self._age, poles))
-        return np.where(poles.imag < 0, motions.imag, motions.real)
+    def _starts(self, poles: tuple[complex, ...]) -> Array:
+        motions = [
+            (np.exp(pole * self._age).imag if pole.imag < 0 else np.exp(pole * self._age).real) for pole in poles
+        ]
+        return start_columns(self.seen, np.reshape(motions, (len(poles), len(self._age))).T)
+
+    def free_motions(self, form: Form) -> Array:
+        stable = [] if form.at_rest else [pole for path in form.paths for pole in path.transfer.poles if pole.real < 0]
+        slowest = sorted(stable, key=lambda pole: -pole.real)[:FREE_MOTIONS]
+        return self._cached_starts(tuple(pole if pole.imag else pole.real for pole in slowest))
 
     def prediction(self, form: Form) -> Prediction:
         """Its columns are the level and the starts, and the paths whose gains are not known."""
-        nuisances = [self._level, *([] if form.at_rest else [start_columns(self.seen, self._free_motions(form))])]
+        nuisances = [self._level, self.free_motions(form)]
         known = [(path, self.known_gain(path)) for path in form.paths]
         free = [path for path, gain in known if gain is None]
-        columns = np.column_stack([*nuisances, *map(self.column, free)])
+        columns = np.vstack([*(each.T for each in nuisances), *map(self.column, free)]).T
         signs = [self.rules[path.input].sign_of(path.behaviour) for path in free]
         return Prediction(
             sum((gain * self.column(path) for path, gain in known if gain is not None), 0.0),
@@ -227,6 +232,21 @@ class FormPredictor(Predictor):
     def simulate(self, point: Array, near: Simulation | None = None) -> Simulation:
         form = self.form_at(point)
         return Simulation(point, [self._problem.prediction(form)], form, self._problem.penalty(form))
+
+    def jacobian(self, simulation: Simulation, coefficients: Sequence[Array]) -> list[Array]:
+        """A coordinate changes only its own path, and perhaps the free motions."""
+        problem, form, (values,) = self._problem, simulation.details, coefficients
+        motions, transfers = problem.free_motions(form), problem.transfers(form, values)
+        jacobian = np.zeros((len(problem.seen), len(simulation.point)), order="F")
+        for at, nudge in enumerate(nudges(simulation.point, self.upper)):
+            moved = self.form_at(simulation.point + nudge) if self.lower[at] < self.upper[at] else form
+            for before, after in zip(form.paths, moved.paths, strict=True):
+                if after != before:
+                    jacobian[:, at] += transfers[before.input].gain * (problem.column(after) - problem.column(before))
+            if (changed := problem.free_motions(moved)) is not motions:
+                jacobian[:, at] += (changed - motions) @ values[1 : 1 + motions.shape[1]]
+            jacobian[:, at] /= nudge[at]
+        return [jacobian]
 
     def scales(self, simulation: Simulation) -> Array:
         """A dead time matters as it compares with the lags."""

@@ -52,6 +52,10 @@ class FormSearch:
     def _spent(self) -> bool:
         return work_done() > self._work
 
+    @property
+    def _overrun(self) -> bool:
+        return work_done() > GROWING_OVERRUN * self._work
+
     def _with_path(self, estimate: Estimate, path: Pathway) -> Estimate:
         """Only that path is fitted, and no further than it has a chance to beat the estimate."""
         form, noises = form_of(estimate).with_path(path), list(estimate.disturbances)
@@ -65,7 +69,9 @@ class FormSearch:
 
     def _refitted(self, estimate: Estimate, steps: int = 25, form: Form | None = None) -> Estimate:
         """With all paths free, and perhaps in another form."""
-        return self._problem.fitted(form or form_of(estimate), estimate.disturbances[0], steps=steps)
+        return self._problem.fitted(
+            form or form_of(estimate), estimate.disturbances[0], min(steps, 4) if self._overrun else steps
+        )
 
     def _with_best_disturbance(self, estimate: Estimate, *, load_steps: bool = True) -> Estimate:
         colour = "wandering" if form_of(estimate).integrating else self._colour
@@ -78,7 +84,7 @@ class FormSearch:
             used = {path.input for path in form_of(estimate).paths}
             sources = [at for at, rule in enumerate(rules) if not rule.absent and at not in used]
             required = [at for at in sources if rules[at].required]
-            if work_done() > GROWING_OVERRUN * self._work and used and not required:
+            if self._overrun and used and not required:
                 return estimate
             paths = scan(self._problem, estimate, required or sources, resonant=len(sources) < 4) if sources else []
             trials = [self._with_path(estimate, path) for path in paths[:tries]]
@@ -122,6 +128,8 @@ class FormSearch:
     def _refine(self) -> None:
         """The forms and the disturbance in turn."""
         for _ in range(SWEEPS):
+            if self._overrun:
+                return
             reshaping, before = self._sweep(), self.best.score
             # Load steps that a poorer form needed are found afresh, or dropped.
             fresh = self.best.under([replace(self.best.disturbances[0], load_steps=())])

@@ -15,6 +15,7 @@ from plantfit.families.process.predictor import FURTHER_PATH, Form, OutputProble
 KNOTS, SETTLING_SHARE = 18, 0.12  # of a step response, and of the log, by which it has settled
 RISE = 0.15  # the prior deviation of a scaled step response's change from knot to knot
 OBSERVATIONS_PER_RISE = 4
+FAINT = 0.005  # of what the strongest input explains; less may be its misfit, and is left to the search
 LAG_TRIALS, DEAD_TIMES = 24, (0.0, 0.1, 0.25, 0.5, 1.0, 2.0)  # the latter as shares of the lag
 SECOND_LAGS, ZEROS = (0.15, 0.35, 0.7), (None, -0.5, 1.2, 2.5)  # as in `Pathway`
 SHAPE_TIMES = np.linspace(0, 12, 241)
@@ -62,7 +63,7 @@ def smooth_start(problem: OutputProblem, bare: Estimate) -> Form | None:
         covariance = np.linalg.inv(gram / variance + np.eye(len(gram)) / RISE**2)
         rises = covariance @ moments / variance
         variance = np.square(output.residuals - columns @ rises).sum() / output.filter.count
-    (trials, trial_rises), paths = _trial_paths(knots), []
+    (trials, trial_rises), found = _trial_paths(knots), {}
     charges = bare.charge * np.array([len(each.coordinates) - 2 for each in trials])
     for source, own in zip(sources, np.arange(len(rises)).reshape(len(sources), -1), strict=True):
         # What the rows alone say of this input, with the others free to follow.
@@ -70,7 +71,8 @@ def smooth_start(problem: OutputProblem, bare: Estimate) -> Form | None:
         pull = trial_rises @ precision @ rises[own]
         energy = ((trial_rises @ (precision - np.eye(len(own)) / RISE**2)) * trial_rises).sum(axis=1)
         worth = np.square(pull) / (energy + 1) * (pull * rule.sign_of("stable") >= 0) - charges
-        if worth.max() > FURTHER_PATH or rule.required:
-            best = trials[worth.argmax()]
-            paths.append(Pathway(source, "stable", rule.dead_time or best.dead_time, best.lags, best.zero))
-    return Form(tuple(paths)) if paths else None
+        best = trials[worth.argmax()]
+        found[Pathway(source, "stable", rule.dead_time or best.dead_time, best.lags, best.zero)] = worth.max()
+    least = max(FURTHER_PATH + 4 * np.log(len(rules)), FAINT * max(found.values()))
+    paths = tuple(path for path, worth in found.items() if worth > least or rules[path.input].required)
+    return Form(paths) if paths else None
