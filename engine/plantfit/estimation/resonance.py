@@ -10,7 +10,7 @@ from plantfit.models.transfer import Transfer
 
 FEWEST_PERIODS = 8  # in the log
 TRIED_FREQUENCIES, TRIED_DAMPING = 200, 0.03
-BAND_EDGE = 0.02  # of the input's power a little lower down
+BAND_EDGE, FLAT = 0.02, 0.5  # of the input's power a little lower down: beyond a band, and inside it
 DAMPINGS = 0.002, 0.2  # a flatter peak is smooth enough for the bands
 
 
@@ -24,8 +24,8 @@ def _excited(residuals: Residuals, frequency: float) -> bool:
     signal = residuals.estimate.predictor.inputs.values[:, residuals.strongest]
     power = np.square(np.abs(np.fft.rfft((signal - signal.mean()) * np.hanning(len(signal)))))[1:]
     octaves = np.log2(2 * np.pi * np.fft.rfftfreq(len(signal))[1:] / frequency)
-    above, below = (power[np.abs(octaves - centre) < 0.25].mean() for centre in (0.35, -0.5))
-    return not above < BAND_EDGE * below
+    above, below, lower = (power[np.abs(octaves - centre) < 0.25].mean() for centre in (0.35, -0.5, -1.35))
+    return not (above < BAND_EDGE * below and below > FLAT * lower)
 
 
 def missed_resonance(residuals: Residuals, bands: Array) -> tuple[list[Transfer], Array]:

@@ -41,7 +41,7 @@ from plantfit.training.records import Records, gather, windows
 
 SEARCH_SHARE = 0.7  # of an effort or a time budget; the rest is for choosing, and for the verdict
 LEAST_SHARE = 0.35  # of the effort, however much the process model has taken
-LEAST_PART_WORK = 2.0  # for one output of a wide plant: less would not get beyond its linear models
+LEAST_PART_WORK = 2.5  # for one output of a wide plant: less would not get beyond its linear models
 DECISIVELY = 0.7  # of the leader's errors
 LOST = 0.7  # of the outputs' standard deviation
 JUDGED_ROWS = 4000
@@ -132,7 +132,7 @@ class _Rivals:
         return errors_on(Model(self._interface, (arx,)), records)[0]
 
     def run(self) -> None:
-        """Where the process model misses most of the log, the plant may have more resonances than a search could hold."""
+        """Where the process model misses most of the log, the plant may have more resonances than a network holds."""
         interface, request = self._interface, self._request
         self._recorder.begin("Search")
         self._tell()

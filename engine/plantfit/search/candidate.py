@@ -73,7 +73,8 @@ class Candidate:
 
 
 def _with_disturbances(estimate: Estimate, colour: str, known: Sequence[Disturbance]) -> Estimate:
-    """Those of a like model need only tuning, unless simple ones now do. A poor model's errors must not pass for load steps."""
+    """Those of a like model need only tuning, unless simple ones now do. A poor model's errors must not pass for load
+    steps."""
     if not known:
         return with_best_disturbances(estimate, [colour] * len(estimate.outputs), load_steps=False)
 

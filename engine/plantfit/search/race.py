@@ -8,15 +8,15 @@ import numpy as np
 from plantfit.common.work import work_done
 from plantfit.estimation.disturbance import Disturbance
 from plantfit.models.model import Member
-from plantfit.search.candidate import Candidate, FittedRows, at_start, fitted
+from plantfit.search.candidate import CLEARLY, Candidate, FittedRows, at_start, fitted
 from plantfit.search.growth import KINDS, larger_networks
 from plantfit.search.premises import Premises
 
 FIT_SHARE = 0.1  # of the work, that one candidate may take
 LENIENCE = 0.6  # of the score's charge for a parameter, when the next to grow is chosen
 WORTH = 0.004  # the share of the free run's error that a parameter must remove, when the score does not lead
-PATIENCE, IDLE_WORK, IDLE_SHARE = 2, 1.2, 0.03  # the fits, the work and the share of it that may go by without progress
-PROGRESS = 0.98  # of the leader's errors
+PATIENCE = 2, 10  # the fewest and the most fits that go by without progress before growth ends
+IDLE_WORK, IDLE_SHARE = 1.2, 0.03  # between those, it ends after this much work and this share of all
 
 
 class Race:
@@ -86,9 +86,13 @@ class Race:
         """Until the meter shows `work`, at the latest."""
         idle, since, mark = 0, work_done(), self.leader
         while work_done() < work and (parent := self._next_parent()):
-            if not (ways := self._ways(parent)):
-                continue
-            if self.enter(ways.pop(0), parent.disturbances) is self.leader and self.leader.error_ratio(mark) < PROGRESS:
-                idle, since, mark = 0, work_done(), self.leader
-            elif (idle := idle + 1) >= PATIENCE and work_done() - since > IDLE_WORK + IDLE_SHARE * self.premises.work:
+            if ways := self._ways(parent):
+                idle += 1
+                if (
+                    self.enter(ways.pop(0), parent.disturbances) is self.leader
+                    and self.leader.error_ratio(mark) < CLEARLY
+                ):
+                    idle, since, mark = 0, work_done(), self.leader
+            long = work_done() - since > IDLE_WORK + IDLE_SHARE * self.premises.work
+            if idle >= (min if long else max)(PATIENCE):
                 return

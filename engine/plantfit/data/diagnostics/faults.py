@@ -49,7 +49,10 @@ def outliers(values: Array) -> Mask:
 
     middle = median_filter(values, 2 * LONGEST_BURST + 1, mode="mirror")
     span = np.ptp(middle) + 6 * np.quantile(np.abs(values - middle), 0.9) if len(values) > 10 * LONGEST_BURST else 0
-    return spikes(values) | (np.abs(values - (middle.min() + middle.max()) / 2) > 1.5 * span if span else False)
+    found = spikes(values)
+    for start, stop in runs(np.abs(values - (middle.min() + middle.max()) / 2) > 1.5 * span) if span else ():
+        found[start:stop] |= start > 0 and stop < len(values)  # at either end it may be a step
+    return found
 
 
 def frozen(values: Array) -> Mask:

@@ -37,7 +37,7 @@ from plantfit.training.dead_time import estimate_dead_times
 from plantfit.training.history import STOPPED, Progress, Recorder, Trained
 
 MOST_ROWS, MOST_SEGMENTS, MOST_POLES, MOST_STATES, MOST_INPUTS = 16_384, 6, 30, 60, 6
-ROUGH_ROWS = 5000
+ROUGH_ROWS, ROWS_PER_WORK = 5000, 800
 TRIED_ORDERS = (1, 0), (2, 0), (2, 1), (3, 0), (3, 2), (4, 2), (5, 4), (6, 4), (8, 6), (10, 8)  # poles and zeros
 IDLE_ORDERS = 4  # enough to get from a rigid body to two masses
 LEAST_FRICTION, MOST_FRICTION = 0.02, 2.0  # of the input's standard deviation; more would never let the drive move
@@ -90,7 +90,9 @@ class _Rows:
 
     @staticmethod
     def of(request: Request, interface: Interface, whole: list[Segment]) -> "_Rows":
-        segments = longest_segments(whole, MOST_ROWS, MOST_SEGMENTS)
+        segments = longest_segments(
+            whole, int(np.clip(ROWS_PER_WORK * request.work, ROUGH_ROWS, MOST_ROWS)), MOST_SEGMENTS
+        )
         zeros = standstills(interface)
         moving = [longest_segments(sliding(segments, *each), MOST_ROWS, 2 * MOST_SEGMENTS) for each in enumerate(zeros)]
         guesses = [each.samples for each in estimate_dead_times(segments)]
