@@ -161,7 +161,7 @@ def pair_errors(residuals: Residuals, bent: Bends, rng: np.random.Generator, *, 
             weights[:, 0] -= rung.sum(axis=1)
             weights, functions = np.hstack([rung, weights]), [*resonant, *functions]
         error = PairError(residuals.output, source, _rows(functions), weights, True, _shown_up_to(residuals, part))
-        error = replace(error, bandwidth=min(error.bandwidth, _followed_up_to(error)))
+        error = replace(error, bandwidth=min(error.bandwidth, _followed_up_to(error), residuals.band_edge(source)))
         if source in bent.fast:
             weights[:, -len(residuals.lags)] += bent.fast[source]
             weights[:, _response_lag(residuals, source) - len(residuals.lags)] += bent.slow[source]

@@ -12,6 +12,8 @@ from plantfit.estimation.likelihood import Estimate, OutputFit
 from plantfit.models.transfer import Transfer
 
 BAND_RATIO = 3.0  # between the time constants of neighbouring bands
+BAND_EDGE, FLAT = 0.02, 0.7  # of an input's power a little lower down: beyond a band, and inside it
+FEWEST_LINES = 60  # below an edge; the spectrum of a few steps has dips of its own
 USUAL_MISFIT = 0.1  # of the response, for each further term
 
 
@@ -101,6 +103,19 @@ class Residuals:
                 lagged = np.column_stack([self.lagged(part, lag) for lag in self.lags])
                 split[id(part)] = -np.diff(lagged - part[0], append=0)
         return {source: split[id(part)] for source, part in self.responses.items()}
+
+    def band_edge(self, source: int) -> float:
+        """The frequency at which an input's flat spectrum ends, as a multisine's does; what lies beyond is the noise of
+        its measurement. Infinite if there is no such edge."""
+        signal = self.estimate.predictor.inputs.values[:, source]
+        power = np.square(np.abs(np.fft.rfft((signal - signal.mean()) * np.hanning(len(signal)))))
+        lines, sums = np.geomspace(FEWEST_LINES, max(len(power) / 1.5, FEWEST_LINES), 200), np.r_[0, np.cumsum(power)]
+        above, below, lower = (
+            np.diff(np.interp(np.outer(lines, ends), np.arange(len(sums)), sums))[:, 0] / (lines * np.ptp(ends))
+            for ends in ((1.0, 1.4), (0.6, 0.85), (0.3, 0.45))
+        )
+        edges = lines[(above < BAND_EDGE * below) & (below > FLAT * lower)]
+        return float(2 * np.pi * edges[0] / len(signal)) if len(edges) and len(signal) > 8 * FEWEST_LINES else np.inf
 
     def misfit(self, terms: Array) -> Misfit:
         """Significant about once in 10,000 times by chance."""

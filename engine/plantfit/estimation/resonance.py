@@ -10,22 +10,12 @@ from plantfit.models.transfer import Transfer
 
 FEWEST_PERIODS = 8  # in the log
 TRIED_FREQUENCIES, TRIED_DAMPING = 200, 0.03
-BAND_EDGE, FLAT = 0.02, 0.5  # of the input's power a little lower down: beyond a band, and inside it
 DAMPINGS = 0.002, 0.2  # a flatter peak is smooth enough for the bands
 
 
 def _terms(frequency: float, damping: float) -> list[Transfer]:
     denominator = (1.0, 2 * damping / frequency, frequency**-2)
     return [Transfer(1.0, denominator), Transfer(1.0, denominator, 1 / frequency)]
-
-
-def _excited(residuals: Residuals, frequency: float) -> bool:
-    """Beyond the edge of a test's band, a peak only stands for a smooth error inside it."""
-    signal = residuals.estimate.predictor.inputs.values[:, residuals.strongest]
-    power = np.square(np.abs(np.fft.rfft((signal - signal.mean()) * np.hanning(len(signal)))))[1:]
-    octaves = np.log2(2 * np.pi * np.fft.rfftfreq(len(signal))[1:] / frequency)
-    above, below, lower = (power[np.abs(octaves - centre) < 0.25].mean() for centre in (0.35, -0.5, -1.35))
-    return not (above < BAND_EDGE * below and below > FLAT * lower)
 
 
 def missed_resonance(residuals: Residuals, bands: Array) -> tuple[list[Transfer], Array]:
@@ -57,5 +47,6 @@ def missed_resonance(residuals: Residuals, bands: Array) -> tuple[list[Transfer]
     best = scipy.optimize.minimize(
         unexplained, start, method="Nelder-Mead", bounds=bounds, options=options | {"maxfev": 50}
     )
-    peaked = best.x[1] < bounds[1, 1] - 0.1 and _excited(residuals, np.exp(best.x[0]))
+    # At the edge of a test's band, a peak only stands for a smooth error inside it.
+    peaked = best.x[1] < bounds[1, 1] - 0.1 and np.exp(best.x[0]) < 0.9 * residuals.band_edge(residuals.strongest)
     return (_terms(*np.exp(best.x)), changes(best.x)) if peaked else nothing
