@@ -12,7 +12,8 @@ import numpy as np
 
 from plantfit.data.importing.reader import read_log
 from plantfit.data.preparation.entry import DataEntry
-from plantfit.data.preparation.recipe import Recipe, replay
+from plantfit.data.preparation.preparing import replay
+from plantfit.data.preparation.recipe import Recipe
 from plantfit.families.sparse.family import SparseEquations
 from plantfit.runs.making import train_run
 from plantfit.runs.settings import FitSettings

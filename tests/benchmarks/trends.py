@@ -14,7 +14,8 @@ from PySide6.QtWidgets import QApplication
 from plantfit.data.diagnostics.checks import check_data
 from plantfit.data.examples.plants import random_steps
 from plantfit.data.preparation.entry import DataEntry
-from plantfit.data.preparation.recipe import Recipe, prepare
+from plantfit.data.preparation.preparing import prepare
+from plantfit.data.preparation.recipe import Recipe
 from plantfit_gui.shell.main_window import MainWindow
 from plantfit_gui.theme import apply_theme
 from tests.support.logs import lag, make_log

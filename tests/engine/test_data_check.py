@@ -4,7 +4,8 @@ import pytest
 
 from plantfit.data.diagnostics.checks import check_data
 from plantfit.data.examples.plants import EXAMPLES, random_steps
-from plantfit.data.preparation.recipe import Recipe, prepare
+from plantfit.data.preparation.preparing import prepare
+from plantfit.data.preparation.recipe import Recipe
 from tests.support.logs import lag, make_log
 from tests.support.plants import dataset
 

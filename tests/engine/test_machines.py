@@ -17,7 +17,7 @@ from plantfit.control.process import ControlledProcess
 from plantfit.control.proposal import propose
 from plantfit.data.examples.plants import random_steps
 from plantfit.data.preparation.entry import DataEntry
-from plantfit.data.preparation.recipe import replay
+from plantfit.data.preparation.preparing import replay
 from plantfit.data.preparation.totals import followed_totals
 from plantfit.families.blocks import HammersteinWiener, curves
 from plantfit.families.equations.family import Equations

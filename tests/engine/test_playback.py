@@ -14,7 +14,8 @@ from plantfit.data.diagnostics.plant_test import design, suggested_test
 from plantfit.data.examples.plants import random_steps
 from plantfit.data.log import Channel
 from plantfit.data.preparation.outline import raw_outline
-from plantfit.data.preparation.recipe import Recipe, prepare
+from plantfit.data.preparation.preparing import prepare
+from plantfit.data.preparation.recipe import Recipe
 from plantfit.data.preparation.rules import Rule
 from plantfit.data.stretches import extent
 from plantfit.project.storage import load_project

@@ -11,7 +11,8 @@ from plantfit.common.errors import UserError
 from plantfit.data.examples.plants import random_steps
 from plantfit.data.log import Channel
 from plantfit.data.preparation.conditioning import drift_rates
-from plantfit.data.preparation.recipe import Recipe, prepare, replay
+from plantfit.data.preparation.preparing import prepare, replay
+from plantfit.data.preparation.recipe import Recipe
 from plantfit.data.preparation.rules import Exclusion, Rule
 from plantfit.project.form import codec
 from tests.support.logs import lag, make_log

@@ -305,7 +305,7 @@ def test_a_budget_that_runs_out_says_so():
 
 
 def test_a_wide_plant_gets_a_network_for_each_output_and_no_pair_is_surely_zero(monkeypatch):
-    monkeypatch.setattr("plantfit.search.automatic.LEAST_PART_WORK", 1.6)
+    monkeypatch.setattr("plantfit.search.rivals.LEAST_PART_WORK", 1.6)
     inputs, outputs = _square_roots(0, 700)
     result = identify(dataset((inputs, outputs)))
     assert result.verdict.kind == "nonlinear" and fresh_error(result.model, *_square_roots(1)) < 0.1

@@ -19,7 +19,8 @@ from plantfit.data.examples.plants import random_steps
 from plantfit.data.log import ClockChange
 from plantfit.data.preparation.entry import DataEntry
 from plantfit.data.preparation.joining import join
-from plantfit.data.preparation.recipe import Recipe, prepare
+from plantfit.data.preparation.preparing import prepare
+from plantfit.data.preparation.recipe import Recipe
 from plantfit.data.preparation.split import Span, select
 from plantfit.data.times import Calendar, duration_text, parse_duration
 from plantfit.project.storage import load_project

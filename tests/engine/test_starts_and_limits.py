@@ -13,7 +13,8 @@ from plantfit.common.files import write_file
 from plantfit.data.calculation import Calculated
 from plantfit.data.diagnostics.checks import Concern, check_data
 from plantfit.data.log import Channel, Log
-from plantfit.data.preparation.recipe import Recipe, prepare
+from plantfit.data.preparation.preparing import prepare
+from plantfit.data.preparation.recipe import Recipe
 from plantfit.data.preparation.split import select
 from plantfit.export.options import ExportOptions
 from plantfit.families.knowledge import Known

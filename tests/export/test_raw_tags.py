@@ -12,7 +12,8 @@ from plantfit.analysis.playback import play
 from plantfit.common.errors import UserError
 from plantfit.data.calculation import Calculated, filtered
 from plantfit.data.preparation.entry import DataEntry
-from plantfit.data.preparation.recipe import Recipe, prepare
+from plantfit.data.preparation.preparing import prepare
+from plantfit.data.preparation.recipe import Recipe
 from plantfit.export.block import Status, build_block
 from plantfit.export.formats import FORMATS
 from plantfit.export.front import calculated_inputs

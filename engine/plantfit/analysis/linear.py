@@ -10,7 +10,7 @@ import scipy  # which loads linalg on first use, after the window has opened
 from plantfit.analysis.equilibrium import SteadyState, integrating_outputs
 from plantfit.common.arrays import Array, Indices, Mask
 from plantfit.models import banded
-from plantfit.models.dynamics import Dynamics
+from plantfit.models.dynamics import Dynamics, first_lags
 from plantfit.models.local import companion, held
 from plantfit.models.model import Model
 
@@ -126,7 +126,7 @@ class Linearization:
         """The states are the members' companions, then the past inputs that remain once the pure delay is taken out."""
         interface, inputs = self.model.interface, len(self.state.inputs)
         taps = [tap for part in self.parts for tap in part.dynamics.input_taps]
-        delay = np.array([max(min((lag for i, lag in taps if i == at), default=1) - 1, 0) for at in range(inputs)])
+        delay = np.maximum(np.array(first_lags(taps, inputs), int) - 1, 0)
         past = sorted({(index, age) for index, lag in taps for age in range(1, lag - delay[index] + 1)})
         # Columns: the past inputs, then the present ones.
         column = {slot: at for at, slot in enumerate([*past, *((index, 0) for index in range(inputs))])}

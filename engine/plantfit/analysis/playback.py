@@ -13,7 +13,8 @@ from plantfit.data.calculation import filtered
 from plantfit.data.dataset import Dataset, Segment, Signal
 from plantfit.data.log import Log
 from plantfit.data.preparation.clocks import SAME_RATE, cadence
-from plantfit.data.preparation.recipe import Recipe, excluded, log_key, replay
+from plantfit.data.preparation.preparing import excluded, log_key, replay
+from plantfit.data.preparation.recipe import Recipe
 from plantfit.data.preparation.seldom import without_repeats
 from plantfit.data.preparation.treatment import trace_of
 from plantfit.data.times import duration_text

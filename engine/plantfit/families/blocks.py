@@ -14,7 +14,7 @@ from plantfit.families.family import LaggedFamily, check_size, signal_lags
 from plantfit.families.listing import Curve, Listing, TextTable, network_listing
 from plantfit.families.state_space.observer import STEPS, tune_observer
 from plantfit.families.state_space.start import linear_state_space
-from plantfit.models.dynamics import Dynamics, StateSpace
+from plantfit.models.dynamics import Dynamics, StateSpace, first_lags
 from plantfit.models.formula_map import FormulaMap
 from plantfit.models.graph import Expr, Function, argument, concat, constant
 from plantfit.models.model import Interface, Member, Scaling
@@ -176,8 +176,7 @@ class HammersteinWiener(LaggedFamily):
     def start(
         self, interface: Interface, segments: Sequence[Segment], rng: np.random.Generator, *, stable: bool
     ) -> tuple[Dynamics, Start]:
-        lags = self.input_taps(interface, segments, 1)
-        firsts = [min((lag for source, lag in lags if source == at), default=1) for at in range(len(interface.inputs))]
+        firsts = first_lags(self.input_taps(interface, segments, 1), len(interface.inputs))
         linear = linear_state_space(segments, tuple(enumerate(firsts)), self.states)
         member = with_bends(linear, interface, self.input_shape, self.output_shape)
         check_size(member.dynamics, "states")

@@ -7,6 +7,7 @@ While measurements are available (the warm-up), z[t] is corrected by `gain @ (me
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -19,6 +20,11 @@ from plantfit.models.graph import Expr, concat
 from plantfit.models.network import Network
 from plantfit.models.parameters import Parameter, numbered
 from plantfit.models.static_map import StaticMap
+
+
+def first_lags(taps: Sequence[tuple[int, int]], inputs: int) -> tuple[int, ...]:
+    """For each input; 1 for one that is not read."""
+    return tuple(min((lag for source, lag in taps if source == at), default=1) for at in range(inputs))
 
 
 @dataclass(frozen=True)
@@ -64,10 +70,7 @@ class Dynamics(ABC):
 
     @property
     def first_lags(self) -> tuple[int, ...]:
-        """For each input; 1 for one that it does not read."""
-        return tuple(
-            min((lag for source, lag in self.input_taps if source == at), default=1) for at in range(self.n_inputs)
-        )
+        return first_lags(self.input_taps, self.n_inputs)
 
     def penalised(self) -> Array:
         return np.pad(self.map.penalised(), (0, self.size - self.map.size))

@@ -9,6 +9,7 @@ import numpy as np
 from plantfit.common.work import jacobian_work, pass_work, work_done
 from plantfit.data.dataset import Segment
 from plantfit.families.registry import family_of
+from plantfit.families.state_space.observer import typical_jacobian
 from plantfit.families.state_space.refinement import refine_rate
 from plantfit.models.model import Interface, Member
 from plantfit.search.candidate import Candidate, FittedRows, at_start, fitted, member_of, optimised
@@ -18,7 +19,6 @@ from plantfit.search.result import Diagnosis
 from plantfit.search.starts import LinearForm, linear_starts, open_race
 from plantfit.training.dead_time import early_lags, estimate_dead_times, inputs_matter
 from plantfit.training.objectives import simulation
-from plantfit.training.poles import jacobian_at_centre
 from plantfit.training.records import windows
 from plantfit.training.sample_rate import coarsen, oversampling
 
@@ -86,9 +86,7 @@ class Search:
     def at_full_rate(self, member: Member) -> Member:
         if (stride := self._stride) == 1:
             return member
-        run = simulation(member.dynamics, self.race.rows.segments)
-        trajectory = run.trajectory(member.weights)
-        jacobian = run.typical_jacobian(trajectory) if trajectory else jacobian_at_centre(member)
+        jacobian = typical_jacobian(member, simulation(member.dynamics, self.race.rows.segments))
         taps = tuple((source, max(lag - 1, 0) * stride + min(lag, 1)) for source, lag in member.dynamics.input_taps)
         return refine_rate(member, jacobian, stride, taps)
 

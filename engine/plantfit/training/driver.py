@@ -40,7 +40,6 @@ class Driver:
         self._score_every_stage = score_every_stage  # otherwise earlier stages are scored only where they end
         self._parameters, self._admissible = parameters, admissible
         self.state = start
-        self.steps_since_best = 0  # of the last stage
         self.recorder = recorder or Recorder()
         self.best, self.best_cost = start.weights, np.inf
 
@@ -59,7 +58,7 @@ class Driver:
     def _consider(self, weights: Array) -> float:
         cost = self._score(weights) if self._admissible(weights) else np.inf
         if cost < self.best_cost:
-            self.best, self.best_cost, self.steps_since_best = weights, cost, 0
+            self.best, self.best_cost = weights, cost
         return cost
 
     def _run_stage(self, stage: Stage, done: int, total: int, *, first: bool, last: bool) -> str:
@@ -83,7 +82,6 @@ class Driver:
             elif (last or self._score_every_stage) and (
                 step.population is None or count % -(-stage.steps // SCORES_PER_EVOLUTION) == 0
             ):
-                self.steps_since_best += last
                 cost, scored = self._consider(step.weights), step.weights
             self.recorder.add(step.evaluations, step.cost, cost if self._held_out else np.nan)
             self._on_step((done + count) / total, stage.name)

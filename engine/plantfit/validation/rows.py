@@ -10,7 +10,7 @@ from plantfit.common.errors import UserError
 from plantfit.data.dataset import Dataset, Segment, sampled
 from plantfit.data.log import Log
 from plantfit.data.preparation.entry import DataEntry
-from plantfit.data.preparation.recipe import replay
+from plantfit.data.preparation.preparing import replay
 from plantfit.data.preparation.split import ROLES, least_seen_group, select
 from plantfit.project.project import Project, find
 from plantfit.runs.run import Run

@@ -12,7 +12,8 @@ from scipy.io import savemat
 from plantfit.common.errors import UserError
 from plantfit.data.importing.reader import read_log
 from plantfit.data.log import ImportSettings
-from plantfit.data.preparation.recipe import Recipe, prepare
+from plantfit.data.preparation.preparing import prepare
+from plantfit.data.preparation.recipe import Recipe
 from plantfit.project.storage import load_project
 from tests.support.plants import square_root_tank
 

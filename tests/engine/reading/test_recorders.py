@@ -18,7 +18,8 @@ from plantfit.data.examples.sample_files import WRITERS
 from plantfit.data.importing.formats import matlab
 from plantfit.data.importing.reader import read_file, read_log
 from plantfit.data.log import ImportSettings
-from plantfit.data.preparation.recipe import Recipe, prepare
+from plantfit.data.preparation.preparing import prepare
+from plantfit.data.preparation.recipe import Recipe
 
 pytestmark = pytest.mark.usefixtures("in_process")
 seeds = pytest.mark.parametrize("seed", range(10))

@@ -18,7 +18,8 @@ from plantfit.data.calculation import filtered
 from plantfit.data.log import Log
 from plantfit.data.preparation.clocks import cadence
 from plantfit.data.preparation.entry import DataEntry
-from plantfit.data.preparation.recipe import Recipe, excluded
+from plantfit.data.preparation.preparing import excluded
+from plantfit.data.preparation.recipe import Recipe
 from plantfit.data.preparation.resample import known
 from plantfit.data.preparation.seldom import without_repeats
 from plantfit.data.preparation.treatment import trace_of

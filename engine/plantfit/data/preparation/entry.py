@@ -5,7 +5,8 @@ from functools import cached_property
 
 from plantfit.data.dataset import Dataset
 from plantfit.data.log import Log
-from plantfit.data.preparation.recipe import Recipe, prepare
+from plantfit.data.preparation.preparing import prepare
+from plantfit.data.preparation.recipe import Recipe
 from plantfit.data.preparation.split import Split, default_split
 from plantfit.data.stretches import extent
 

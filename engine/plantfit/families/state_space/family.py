@@ -15,7 +15,7 @@ from plantfit.families.network_family import NetworkFamily, hidden_units, networ
 from plantfit.families.network_start import with_units
 from plantfit.families.state_space.observer import STEPS, tune_observer
 from plantfit.families.state_space.start import linear_state_space, start_near
-from plantfit.models.dynamics import Dynamics
+from plantfit.models.dynamics import Dynamics, first_lags
 from plantfit.models.model import Interface, Member
 from plantfit.optimizers.problem import Start
 
@@ -69,8 +69,7 @@ class StateSpaceNetwork(LaggedFamily, NetworkFamily):
     def start(
         self, interface: Interface, segments: Sequence[Segment], rng: np.random.Generator, *, stable: bool
     ) -> tuple[Dynamics, Start]:
-        lags = self.input_taps(interface, segments, 1)
-        firsts = [min((lag for source, lag in lags if source == at), default=1) for at in range(len(interface.inputs))]
+        firsts = first_lags(self.input_taps(interface, segments, 1), len(interface.inputs))
         integrating = self._integrating(interface)
         linear = linear_state_space(
             segments, tuple(enumerate(firsts)), max(self.states - len(integrating), 1), integrating

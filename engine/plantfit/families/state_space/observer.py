@@ -72,7 +72,7 @@ def _free_run(dynamics: Dynamics, segments: Sequence[Segment]) -> FreeRun:
     return simulation(dynamics, longest_segments(segments, FREE_RUN_ROWS, len(segments)))
 
 
-def _typical_jacobian(member: Member, free_run: FreeRun) -> Array:
+def typical_jacobian(member: Member, free_run: FreeRun) -> Array:
     trajectory = free_run.trajectory(member.weights)
     return free_run.typical_jacobian(trajectory) if trajectory else jacobian_at_centre(member)
 
@@ -136,7 +136,7 @@ def tune_observer(member: Member, segments: Sequence[Segment], steps: int = STEP
     if not isinstance(dynamics, StateSpace):
         return member
     free_run, observer = _free_run(dynamics, segments), slice(dynamics.map.size, None)
-    jacobian = _typical_jacobian(member, free_run)
+    jacobian = typical_jacobian(member, free_run)
     problem, starts = _ObserverProblem(warmup_trials(dynamics, segments), member, jacobian), [member.weights[observer]]
     guesses = [plain_observer(member, free_run, noise) for noise in NOISE_LEVELS]
     starts += [guess[observer] for guess in guesses if guess is not None]

@@ -14,7 +14,7 @@ from plantfit.data.diagnostics.checks import Finding, check_data
 from plantfit.data.log import Channel
 from plantfit.data.preparation.entry import DataEntry
 from plantfit.data.preparation.outline import Outline
-from plantfit.data.preparation.recipe import excluded
+from plantfit.data.preparation.preparing import excluded
 from plantfit.data.preparation.split import ROLES, Split, select
 from plantfit.data.preparation.survey import Faults, chosen_channels, find_faults, prepared_channels, prepared_outline
 from plantfit.data.times import Calendar, duration_text

@@ -12,7 +12,7 @@ from plantfit.common.options import Spec
 from plantfit.data.log import Log
 from plantfit.data.names import shortened
 from plantfit.data.preparation.conditioning import drift_rates
-from plantfit.data.preparation.recipe import prepare
+from plantfit.data.preparation.preparing import prepare
 from plantfit.data.preparation.roles import guess_roles, guess_setpoints, setpoint_owner
 from plantfit.data.preparation.split import select
 from plantfit.data.preparation.survey import Faults
