@@ -10,14 +10,13 @@ from plantfit.analysis.physics import NEGLIGIBLE, OperatingPoint
 from plantfit.analysis.wording import sentence, sentences
 from plantfit.common.errors import UserError
 from plantfit.data.diagnostics.loop import Loop
-from plantfit.estimation.findings import Finding, Kind, Severity
+from plantfit.estimation.findings import STRAIGHT, Finding, Kind, Severity
 from plantfit.families.knowledge import Known, known_balances, known_pairs
 from plantfit.models.model import Interface
 from plantfit.training.history import Trained
 
 CLOSE_ENOUGH = 0.02  # to a known gain
 SETTLED = 0.1  # of the final change, that may be still to come when a log ends
-STRAIGHT = 8.0  # times its lags and dead time: for that long, any slow response rises as straight as an integrator's
 BLURRED, MASKED = 0.25, 0.75  # how far disturbances may move an output after its only step, over how far the step did
 
 

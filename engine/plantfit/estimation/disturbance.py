@@ -148,7 +148,7 @@ class Whitener:
         polynomial = disturbance.polynomial
         for pole in unstable:
             polynomial = np.convolve(polynomial, [1.0, -pole])
-        self._polynomial, self._seen, order, count = polynomial, seen, len(polynomial) - 1, len(seen)
+        self._polynomial, order, count = polynomial, len(polynomial) - 1, len(seen)
         share = 1 / (1 + np.exp(disturbance.log_ratio)) if order else 1.0
         self._sensor = np.full(count, share)
         if disturbance.log_growth is not None:
@@ -156,6 +156,10 @@ class Whitener:
             self._sensor *= np.square((1 + growth * seen.heights) / (1 + growth / 2))
         self._spikes = np.array(disturbance.spikes, int)
         self._sensor[self._spikes] = SPIKE_VARIANCE
+        sources: dict[int, int] = {}
+        for row in disturbance.spikes:  # each takes the place of the last sound row, or at a start of the next one
+            sources[row] = sources.get(row - 1, row - 1) if seen.place[row] else min(row + 1, count - 1)
+        self._stand_ins = [sources[row] for row in disturbance.spikes]
         kept = seen.place >= order  # a segment's start is as free as a load step
         kept[list(disturbance.load_steps)] = False
         self._free = np.flatnonzero(~kept)
@@ -190,9 +194,8 @@ class Whitener:
     def __call__(self, columns: Array) -> Array:
         """Whitens each column of an array with one row for each observation."""
         if len(self._spikes):  # however large a spike is, nothing of it may remain
-            columns, before = columns.copy("F"), np.where(self._seen.place[self._spikes] > 0, -1, 1)
-            for row, side in zip(self._spikes, before, strict=True):
-                columns[row] = columns[min(row + side, len(columns) - 1)]
+            columns = columns.copy("F")
+            columns[self._spikes] = columns[self._stand_ins]
         if len(self._polynomial) == 1 or not columns.size:  # LAPACK must not be given an empty array
             return columns * self._scale
         # The columns are filtered end to end: what one leaves in the next falls on its start, which is free.

@@ -45,6 +45,7 @@ class Kind(StrEnum):
     TEXT = "text"  # a sentence from a project file of version 2
 
 
+STRAIGHT = 8.0  # times its lags and dead time: for that long, any slow response rises as straight as an integrator's
 MISFITS = Kind.CURVED, Kind.MORE_DYNAMICS, Kind.RESONANCE, Kind.CONTRADICTED, Kind.INCOMPLETE
 
 

@@ -11,10 +11,9 @@ from plantfit.common.errors import UserError
 from plantfit.common.work import work_done
 from plantfit.data.dataset import Segment
 from plantfit.estimation.disturbance import Assumed, Disturbance
-from plantfit.estimation.estimator import assumed_disturbance, errors_of, first_disturbances, with_best_disturbances
+from plantfit.estimation.estimator import assumed_disturbance, errors_of, with_best_disturbances
 from plantfit.estimation.least_squares import normal_equations, refined, refinements
 from plantfit.estimation.likelihood import Estimate, estimate_at
-from plantfit.estimation.noise_search import ROUGH, best_of
 from plantfit.models.model import Member
 from plantfit.search.predictor import StablePredictor
 from plantfit.training.records import training_warmup
@@ -23,7 +22,7 @@ STEPS = 40  # for a candidate; one that is grown goes on learning in its success
 SLOW_STEPS, SLOW_GAIN = 4, 0.02  # a fit ends when so many steps have made no more than this share of its gain
 CLEARLY, FAR = 0.98, 0.25  # of another model's errors
 IDLE_SHARE = 0.05  # by which a weight counts that the rows leave open, so that a tie goes to the smaller model
-CHANGED = 0.4  # of the innovations' variance: a fit that leaves less may leave errors of another kind
+CHANGED = 50.0  # in the cost: a fit that gains this much may leave errors of another kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,17 +72,12 @@ class Candidate:
 
 
 def _with_disturbances(estimate: Estimate, colour: str, known: Sequence[Disturbance]) -> Estimate:
-    """Those of a like model need only tuning, unless simple ones now do. A poor model's errors must not pass for load
-    steps."""
+    """Those of a like model need only tuning. A poor model's errors must not pass for load steps."""
     if not known:
         return with_best_disturbances(estimate, [colour] * len(estimate.outputs), load_steps=False)
-
-    def tuned(at: int, like: Disturbance) -> Disturbance:
-        errors = errors_of(estimate, at)
-        simpler = first_disturbances(errors.outputs[0].seen, colour)
-        return best_of(*(refined(errors.under([each]), 3, settled=ROUGH) for each in (like, *simpler))).disturbances[0]
-
-    return estimate.under([tuned(*each) for each in enumerate(known)])
+    return estimate.under(
+        [refined(errors_of(estimate, at).under([each]), 3).disturbances[0] for at, each in enumerate(known)]
+    )
 
 
 def at_start(
@@ -155,9 +149,7 @@ def fitted(
     with suppress(UserError, np.linalg.LinAlgError):
         first = at_start(member, rows, known, free_run=free_run)
         if first and not (best := optimised(first, work)).simulation.penalty:
-            changed = any(
-                now.variance < CHANGED * was.variance for now, was in zip(best.outputs, first.outputs, strict=True)
-            )
+            changed = first.cost - best.cost > CHANGED * best.outputs[0].weight
             best = best.under(known or [Disturbance()] * len(best.outputs)) if free_run else best
             best = _with_disturbances(best, rows.colour, () if changed or not known else best.disturbances)
             return candidate_of(best, _determined(best))

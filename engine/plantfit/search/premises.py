@@ -24,6 +24,7 @@ from plantfit.models.model import Model
 from plantfit.training.history import Trained
 
 FEWEST_ROWS, FEWEST_MOVES = 30, 4  # for anything more than a process model
+LONG_ROWS = 2000
 STEP_TEST_MOVES = 40  # of each input, at most
 STEP_TEST_INPUTS = 2  # with more, it is a test for an MPC, which wants a linear model unless no output has one
 PLAIN = 0.02  # of the response, that a curve would add
@@ -90,9 +91,9 @@ def is_step_test(process: ProcessFit) -> bool:
 
 
 def is_rich(data: Dataset) -> bool:
-    """Whether the inputs move so often that a process model may well be only a first step."""
+    """Whether a process model would take a while, and the inputs move so often that it may be only a first step."""
     inputs = np.vstack([each.inputs for each in data.segments])
-    return any(count_moves(each) > MANY_LEVELS for each in inputs.T if np.ptp(each))
+    return len(inputs) > LONG_ROWS and any(count_moves(each) > MANY_LEVELS for each in inputs.T if np.ptp(each))
 
 
 def misses_much(trained: Trained) -> bool:

@@ -15,7 +15,7 @@ from plantfit.search.premises import Premises
 FIT_SHARE = 0.1  # of the work, that one candidate may take
 LENIENCE = 0.6  # of the score's charge for a parameter, when the next to grow is chosen
 WORTH = 0.004  # the share of the free run's error that a parameter must remove, when the score does not lead
-PATIENCE = 2, 10  # the fewest and the most fits that go by without progress before growth ends
+PATIENCE = 1, 10  # the fewest and the most fits that go by without progress before growth ends
 IDLE_WORK, IDLE_SHARE = 1.2, 0.03  # between those, it ends after this much work and this share of all
 
 

@@ -25,6 +25,7 @@ from plantfit.search.premises import misses_much, obeys, premises_from
 from plantfit.search.result import SearchProgress
 from plantfit.search.search import Search, with_warmup
 from plantfit.search.standings import Standings, errors_on
+from plantfit.search.starts import ORDERS
 from plantfit.search.wide import (
     OutputPart,
     acting_inputs,
@@ -117,8 +118,8 @@ class Rivals:
         return self.board.search.race.best.misfit < FAR * linear
 
     def _high_order(self, records: Records) -> float:
-        """Adds an ARX model, and gives its error in free run. The slightest error of a least-squares integrator grows
-        without end, so an integrating plant gets none."""
+        """Adds an ARX model, and gives its error in free run if its order is beyond a network's. The slightest error of
+        a least-squares integrator grows without end, so an integrating plant gets none."""
         premises, refit = self._premises, self._request.refitted
         if self._process.trained.model.members[0].dynamics.integrators:
             return np.inf
@@ -127,7 +128,7 @@ class Rivals:
         ):
             return np.inf
         self._found.append(_Rival(arx, arx.dynamics.size))
-        return errors_on(Model(self._interface, (arx,)), records)[0]
+        return errors_on(Model(self._interface, (arx,)), records)[0] if arx.dynamics.depth > max(ORDERS) else np.inf
 
     def run(self) -> None:
         """Where the process model misses most of the log, the plant may have more resonances than a network holds."""

@@ -29,7 +29,7 @@ ROWS, ROWS_BY_WORK = (
 )  # for a second of work, and the power: more work buys more rows and more candidates alike
 LONGEST_STRIDE = 4096
 FINISHING_SHARE = 0.3
-FINISHING_STEPS = 10  # that the last fit must be able to afford
+FINISHING_STEPS = 6  # that the last fit must be able to afford
 OBSERVER_ROWS = 50_000  # an integrator's drift shows only over long runs
 
 
@@ -120,7 +120,7 @@ class Search:
         free = self._misfit_passed_for_disturbance(best)
         free_run = free is not None
         member = self.at_full_rate(
-            self._refitted(free or best.member, self._stride, len(self.race.rows), free_run=free_run)
+            self._refitted(free or best.member, self._stride, 2 * len(self.race.rows), free_run=free_run)
         )
         return (
             self._refitted(member, 1, sum(map(len, self._segments)), free_run=free_run) if self._stride > 1 else member

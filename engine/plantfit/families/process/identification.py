@@ -15,12 +15,12 @@ from plantfit.data.diagnostics.loop import Loop
 from plantfit.data.observations import observations
 from plantfit.estimation.disturbance import Disturbance
 from plantfit.estimation.estimator import steady_drift, tempered
-from plantfit.estimation.findings import Finding, Kind
+from plantfit.estimation.findings import STRAIGHT, Finding, Kind
 from plantfit.estimation.likelihood import Estimate
 from plantfit.estimation.review import Review, review
 from plantfit.families.knowledge import Known, known_pairs
 from plantfit.families.process.draws import draws
-from plantfit.families.process.predictor import Behaviour, OutputProblem, PathRule, form_of
+from plantfit.families.process.predictor import Behaviour, OutputProblem, PathRule, Pathway, form_of
 from plantfit.families.process.selection import SIGNIFICANT, FormSearch
 from plantfit.models.model import Interface
 from plantfit.models.responses import Inputs
@@ -98,15 +98,16 @@ def _output_model(problem: OutputProblem, estimate: Estimate) -> OutputModel:
 def _reviewed(problem: OutputProblem, search: FormSearch, output: int) -> Review:
     best = search.best
     found = review(best, [at for at, rule in enumerate(problem.rules) if rule.absent])
-    doubtful = tuple(
-        Finding(Kind.MAY_INTEGRATE, inputs=(path.input,))
-        for path in form_of(best).paths
-        if path.behaviour == "integrating"
-        and any(
+
+    def may_settle(path: Pathway) -> bool:
+        brief = problem.inputs.longest < STRAIGHT * (path.transfer.time_constant + path.dead_time)
+        return (brief and "stable" in problem.rules[path.input].behaviours) or any(
             form_of(rival).path(path.input).behaviour != "integrating" and rival.cost < best.cost - SIGNIFICANT
             for rival in search.rivals.get(path.input, ())
         )
-    )
+
+    summing = (path for path in form_of(best).paths if path.behaviour == "integrating")
+    doubtful = tuple(Finding(Kind.MAY_INTEGRATE, inputs=(path.input,)) for path in summing if may_settle(path))
     # A gain that the user has given is the user's word.
     errors = tuple(each for each in found.errors if problem.rules[each.input].gain is None)
     return Review(found.findings + doubtful, errors).of_output(output)

@@ -46,7 +46,7 @@ class FormSearch:
         self._first = [assumed] if assumed else self._first
         self.best = problem.estimate(Form(), Disturbance())
         self.rivals: dict[int, list[Estimate]] = {}
-        self._settling: int | None = None  # an input whose path must stay stable
+        self._settling: list[int] = []  # inputs whose paths must stay stable
 
     @property
     def _spent(self) -> bool:
@@ -117,7 +117,7 @@ class FormSearch:
             alone = problem.estimate(form.without(source), self.best.disturbances[0], only=source)
             paths = list(reshaped(problem, form.path(source)))
             paths += scan(problem, alone, [source], resonant=True)[:1] if source not in self.rivals else []
-            paths = [each for each in paths if source != self._settling or each.behaviour == "stable"]
+            paths = [each for each in paths if source not in self._settling or each.behaviour == "stable"]
             trials, least = (self._with_path(self.best, each) for each in paths), self._least_effect(source, alone)
             self.rivals[source] = [self.best, *(each for each in trials if self._effect(each, source) >= least)]
             self.best = best_of(*self.rivals[source], *([] if problem.rules[source].required else [refined(alone)]))
@@ -205,20 +205,25 @@ class FormSearch:
                 best = best_of(best, self._refitted(best, 6, form_of(best).without(at)))
         return best
 
-    def _settled_if_better(self, source: int) -> None:
+    def _settled_if_better(self) -> None:
         """Any response that has not settled looks like an integrator's. A lag's intervals reach as far as that, but not
-        the other way round, so the lag need only be significant, and shorter than the log."""
-        summing, rivals = self.best, self.rivals
-        trials = [each for each in rivals.get(source, ()) if form_of(each).path(source).behaviour == "stable"]
-        if not trials or (start := best_of(*trials)).score > summing.score + HOPELESS or not self._joint:
+        the other way round, so the lags need only be significant, and one shorter than the log."""
+        summing, rivals, form = self.best, self.rivals, form_of(self.best)
+        sources = [path.input for path in form.paths if path.behaviour == "integrating"]
+        for source in sources:
+            trials = [each for each in rivals.get(source, ()) if form_of(each).path(source).behaviour == "stable"]
+            if not trials or not self._joint or best_of(*trials).score > summing.score + HOPELESS:
+                return
+            form = form.with_path(form_of(best_of(*trials)).path(source))
+        if not sources:
             return
-        self.best, self.rivals, self._settling = start, {}, source
+        self.best, self.rivals, self._settling = self._refitted(summing, form=form), {}, sources
         try:
             self._refine()
         finally:
-            self._settling, spared = None, (1 + self.best.disturbances[0].wandering) * self.best.charge
-            lag = self._problem.transfers_of(self.best).get(source)
-            bends = lag is not None and lag.time_constant < self._problem.inputs.longest
+            self._settling, spared = [], (len(sources) + self.best.disturbances[0].wandering) * self.best.charge
+            lags = [each for at, each in self._problem.transfers_of(self.best).items() if at in sources]
+            bends = any(each.time_constant < self._problem.inputs.longest for each in lags)
             if not bends or self.best.score - spared > summing.score - SIGNIFICANT:
                 self.best, self.rivals = summing, rivals
 
@@ -241,9 +246,7 @@ class FormSearch:
                 and (other := best_of(*others)).score < self.best.score + HOPELESS
             ):
                 self._refine_also(other)
-        for path in form_of(self.best).paths:
-            if path.behaviour == "integrating":
-                self._settled_if_better(path.input)
+        self._settled_if_better()
         if shared := self._shared():
             self._refine_also(self._refitted(shared, form=replace(form_of(shared), shared=False)))
             if shared.score < self.best.score:
