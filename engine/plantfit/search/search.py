@@ -28,6 +28,7 @@ ROWS, ROWS_BY_WORK = (
     0.35,
 )  # for a second of work, and the power: more work buys more rows and more candidates alike
 LONGEST_STRIDE = 4096
+ALIKE = 1.25  # times a model's parameters: too few more to learn a disturbance with
 FINISHING_SHARE = 0.3
 FINISHING_STEPS = 6  # that the last fit must be able to afford
 OBSERVER_ROWS = 50_000  # an integrator's drift shows only over long runs
@@ -76,12 +77,15 @@ class Search:
             order = min(linear, key=lambda each: each.score).member.dynamics.states
             self.diagnosis = replace(self.diagnosis, orders=orders, order=order)
             open_race(race, linear, interface, thinned=self._stride > 1)
-        if race.free_run:
+        if began_free := race.free_run:
             race.grow(FREE_RUN_SHARE * premises.work)
             leaders, race.free_run = dict.fromkeys([race.leader, race.best]), False
             for each in leaders:
                 race.enter(each.member, each.disturbances)
         race.grow(RACE_SHARE * premises.work)
+        if not began_free and race.candidates and not any(each.periodic for each in race.best.disturbances):
+            race.free_run = True  # with work to spare, in case the disturbance was a misfit after all
+            race.grow(FREE_RUN_SHARE * premises.work)
 
     def at_full_rate(self, member: Member) -> Member:
         if (stride := self._stride) == 1:
@@ -96,10 +100,10 @@ class Search:
         disturbance it is not, since a stable model learns one only at the cost of its quicker response."""
         if not any(each.dynamic for each in best.disturbances) or any(each.periodic for each in best.disturbances):
             return None
-        race, size = self.race, best.member.dynamics.map.size
+        race = self.race
         refitted = fitted(best.member, race.rows, (1 - RACE_SHARE) * self._premises.work / 3, free_run=True)
-        no_larger = [each for each in race.candidates if each.member.dynamics.map.size <= size]
-        other = min([*no_larger, *filter(None, [refitted])], key=lambda each: each.error_ratio(best))
+        alike = [each for each in race.candidates if each.determined <= ALIKE * best.determined]
+        other = min([*alike, *filter(None, [refitted])], key=lambda each: each.error_ratio(best))
         return other.member if other.clearly_closer_than(best) and self._premises.colour == "auto" else None
 
     def _refitted(self, member: Member, stride: int, fewest_rows: int, *, free_run: bool) -> Member:

@@ -23,6 +23,7 @@ TRIAL_ROWS = 3500  # of the short runs together
 NOISE_LEVELS = (10.0, 0.1, 1e-3, 1e-5, 1e-7)  # sensor variances that a first guess is made for
 FREE_RUN_ROWS = 5000
 STEPS = 10
+HALVINGS, ASTRAY = 5, 10.0  # of a gain; and the error, in standard deviations, at which a corrected run is lost
 
 
 def kalman_gain(jacobian: Array, rates: Array, noise: float) -> Array:
@@ -130,6 +131,19 @@ def warmup_trials(dynamics: Dynamics, segments: Sequence[Segment]) -> FreeRun:
     return FreeRun(dynamics, pieces, scored)
 
 
+def _bounded(member: Member, segments: Sequence[Segment]) -> Member:
+    """A gain that suits a nonlinear model on average may be too high somewhere in the log. It is then turned down."""
+    dynamics, weights = member.dynamics, member.weights.copy()
+    assert isinstance(dynamics, StateSpace)
+    for _ in range(0 if dynamics.map.is_linear else HALVINGS):
+        with np.errstate(all="ignore"):
+            runs = (Member(dynamics, weights).run(each, len(each)) for each in segments)
+            if all(np.abs(each.predicted - each.batch.measured)[~each.batch.lead].max() < ASTRAY for each in runs):
+                return Member(dynamics, weights)
+        dynamics.observer(weights)[:, : dynamics.n_outputs] /= 2
+    return member
+
+
 def tune_observer(member: Member, segments: Sequence[Segment], steps: int = STEPS) -> Member:
     """Training sees one warm-up for each segment, so it fits the observer to those alone. This fits it to any."""
     dynamics = member.dynamics
@@ -155,5 +169,5 @@ def tune_observer(member: Member, segments: Sequence[Segment], steps: int = STEP
     options = LmOptions(regularisation="fixed", decay=1e-3 / (1 + float(weights @ weights)))
     for step in islice(levenberg_marquardt(problem, Start.at(weights), options), steps):
         weights = step.weights
-    tuned = Member(dynamics, problem.whole(weights))
+    tuned = _bounded(Member(dynamics, problem.whole(weights)), segments)
     return without_drift(tuned, segments) if steps else tuned
