@@ -3,6 +3,7 @@
 python -m tests.benchmarks.refinery
 """
 
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from plantfit.common.errors import UserError
 from plantfit.data.importing.reader import read_log
 from plantfit.data.preparation.entry import DataEntry
 from plantfit.data.preparation.recipe import Recipe
+from plantfit.estimation.findings import Kind
 from plantfit.runs.making import train_run
 from plantfit.runs.settings import FitSettings
 from plantfit.search.options import SearchOptions
@@ -19,6 +21,7 @@ LOOPS = Path(__file__).resolve().parents[3] / "shared" / "loops" / "refinery"
 
 
 def main():
+    counts = Counter()
     for path in sorted(LOOPS.glob("*.txt")):
         log = read_log(path, accept=True)
         moved, seen, setpoint = (
@@ -33,10 +36,13 @@ def main():
             print(f"{path.stem}: refused: {refusal}")
             continue
         gain = "no usable model" if run.verdict.kind == "none" else f"gain {run.operating_point().gains[0, 0].text()}"
+        against = any(each.kind == Kind.AGAINST_CONTROLLER for each in run.verdict.findings)
+        counts.update([run.verdict.word, *(["against the controller"] * against)])
         print(
             f"{path.stem}: controller {np.sign(law @ [1, 10]):+.0f}, {gain}, trusted {run.verdict.trusted}; {run.name}",
             flush=True,
         )
+    print(dict(counts))
 
 
 if __name__ == "__main__":

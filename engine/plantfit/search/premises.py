@@ -24,7 +24,7 @@ from plantfit.models.model import Model
 from plantfit.training.history import Trained
 
 FEWEST_ROWS, FEWEST_MOVES = 30, 4  # for anything more than a process model
-LONG_ROWS = 2000
+LONG_ROWS, WIDE_TEST_MOVES = 2000, 30  # a test for an MPC seldom moves each input more often
 STEP_TEST_MOVES = 40  # of each input, at most
 STEP_TEST_INPUTS = 2  # with more, it is a test for an MPC, which wants a linear model unless no output has one
 PLAIN = 0.02  # of the response, that a curve would add
@@ -93,7 +93,9 @@ def is_step_test(process: ProcessFit) -> bool:
 def is_rich(data: Dataset) -> bool:
     """Whether a process model would take a while, and the inputs move so often that it may be only a first step."""
     inputs = np.vstack([each.inputs for each in data.segments])
-    return len(inputs) > LONG_ROWS and any(count_moves(each) > MANY_LEVELS for each in inputs.T if np.ptp(each))
+    moves = [count_moves(each) if np.ptp(each) else 0 for each in inputs.T]
+    often = np.median(moves) > WIDE_TEST_MOVES if len(moves) > STEP_TEST_INPUTS else max(moves) > MANY_LEVELS
+    return len(inputs) > LONG_ROWS and bool(often)
 
 
 def misses_much(trained: Trained) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from plantfit.common.work import jacobian_work, pass_work, work_done
 from plantfit.data.dataset import Segment
+from plantfit.estimation.disturbance import Disturbance
 from plantfit.families.registry import family_of
 from plantfit.families.state_space.observer import typical_jacobian
 from plantfit.families.state_space.refinement import refine_rate
@@ -28,7 +29,6 @@ ROWS, ROWS_BY_WORK = (
     0.35,
 )  # for a second of work, and the power: more work buys more rows and more candidates alike
 LONGEST_STRIDE = 4096
-ALIKE = 1.25  # times a model's parameters: too few more to learn a disturbance with
 FINISHING_SHARE = 0.3
 FINISHING_STEPS = 6  # that the last fit must be able to afford
 OBSERVER_ROWS = 50_000  # an integrator's drift shows only over long runs
@@ -77,15 +77,12 @@ class Search:
             order = min(linear, key=lambda each: each.score).member.dynamics.states
             self.diagnosis = replace(self.diagnosis, orders=orders, order=order)
             open_race(race, linear, interface, thinned=self._stride > 1)
-        if began_free := race.free_run:
+        if race.free_run:
             race.grow(FREE_RUN_SHARE * premises.work)
             leaders, race.free_run = dict.fromkeys([race.leader, race.best]), False
             for each in leaders:
                 race.enter(each.member, each.disturbances)
         race.grow(RACE_SHARE * premises.work)
-        if not began_free and race.candidates and not any(each.periodic for each in race.best.disturbances):
-            race.free_run = True  # with work to spare, in case the disturbance was a misfit after all
-            race.grow(FREE_RUN_SHARE * premises.work)
 
     def at_full_rate(self, member: Member) -> Member:
         if (stride := self._stride) == 1:
@@ -100,10 +97,13 @@ class Search:
         disturbance it is not, since a stable model learns one only at the cost of its quicker response."""
         if not any(each.dynamic for each in best.disturbances) or any(each.periodic for each in best.disturbances):
             return None
-        race = self.race
-        refitted = fitted(best.member, race.rows, (1 - RACE_SHARE) * self._premises.work / 3, free_run=True)
-        alike = [each for each in race.candidates if each.determined <= ALIKE * best.determined]
-        other = min([*alike, *filter(None, [refitted])], key=lambda each: each.error_ratio(best))
+        race, size = self.race, best.member.dynamics.map.size
+        # Large, slow errors count as few observations, so that the prior would keep them large. At first all count.
+        first = at_start(best.member, race.rows, [Disturbance(spikes=each.spikes) for each in best.disturbances])
+        work = (1 - RACE_SHARE) * self._premises.work / 3
+        refitted = first and fitted(member_of(optimised(first, work)), race.rows, work, free_run=True)
+        no_larger = [each for each in race.candidates if each.member.dynamics.map.size <= size]
+        other = min([*no_larger, *filter(None, [refitted])], key=lambda each: each.error_ratio(best))
         return other.member if other.clearly_closer_than(best) and self._premises.colour == "auto" else None
 
     def _refitted(self, member: Member, stride: int, fewest_rows: int, *, free_run: bool) -> Member:
