@@ -28,6 +28,15 @@ def _process_model(request: Request, colour: str, recorder: Recorder, *, brief: 
     return process if trained.cut_short else replace(process, trained=with_contradictions(trained, request.training))
 
 
+def _in_full(brief: ProcessFit, request: Request, colour: str, recorder: Recorder) -> ProcessFit:
+    """The brief model is shown meanwhile, and stays if Stop or the clock leaves no other."""
+    request.report(Progress(0.1, "Process model", recorder.seconds, recorder.history(), brief.trained.model))
+    try:
+        return _process_model(request, colour, recorder, brief=False)
+    except Stopped:
+        return replace(brief, trained=replace(brief.trained, reason=TIME_RAN_OUT, cut_short=True))
+
+
 def _searched(rivals: Rivals, simple: Trained, recorder: Recorder, budget: float) -> Trained:
     """The best of the process model and its rivals."""
     with metered(), np.errstate(all="ignore"):
@@ -51,9 +60,7 @@ def automatic(request: Request, options: SearchOptions, colour: str) -> tuple[Tr
     process = _process_model(request, colour, recorder, brief=brief)
     unfinished = brief and not (process.complete or process.trained.cut_short)
     if unfinished and (why_no_other(process, request) or not outgrown(process)):
-        request.report(Progress(0.1, "Process model", recorder.seconds, recorder.history(), process.trained.model))
-        with suppress(Stopped):
-            process = _process_model(request, colour, recorder, brief=False)
+        process, unfinished = _in_full(process, request, colour, recorder), False
     best, rivals = process.trained, Rivals(process, request, options, colour, recorder)
     reason = best.reason if best.cut_short else why_no_other(process, request)
     if not best.cut_short and (resonant := with_resonances(process, request, recorder, most)):
@@ -61,6 +68,8 @@ def automatic(request: Request, options: SearchOptions, colour: str) -> tuple[Tr
     elif not reason:
         best = _searched(rivals, best, recorder, request.settings.training.budget or np.inf)
         reason = best.reason if best.cut_short else ""
+        if unfinished and best is process.trained:
+            best = (process := _in_full(process, request, colour, recorder)).trained
     if best.model.size > most:
         raise UserError(f"The smallest model of these signals has {best.model.size} parameters. Allow that many.")
     with unstoppable():

@@ -87,11 +87,8 @@ class Race:
         idle, since, mark = 0, work_done(), self.leader
         while work_done() < work and (parent := self._next_parent()):
             if ways := self._ways(parent):
-                idle += 1
-                if (
-                    self.enter(ways.pop(0), parent.disturbances) is self.leader
-                    and self.leader.error_ratio(mark) < CLEARLY
-                ):
+                idle, leads = idle + 1, self.enter(ways.pop(0), parent.disturbances) is self.leader
+                if leads and self.leader.error_ratio(mark) < CLEARLY:
                     idle, since, mark = 0, work_done(), self.leader
             long = work_done() - since > IDLE_WORK + IDLE_SHARE * self.premises.work
             if idle >= (min if long else max)(PATIENCE):
