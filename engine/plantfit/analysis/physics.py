@@ -108,7 +108,7 @@ class OperatingPoint:
             (grade for grade, most in GRADES.items() if gain.high - gain.low <= 2 * most * abs(gain.value)), "D"
         )
 
-    def uses(self) -> str:
+    def uses(self, *, simulates: bool = True) -> str:
         """What the model is good for."""
         interface, acting = self.model.interface, [pair for pair, gain in self.gains.items() if gain.value]
         if len(self.gains) > 1:
@@ -121,16 +121,16 @@ class OperatingPoint:
             (count, width), *rest = counts
             first = f"{count} {'process gain is' if count == 1 else 'process gains are'} {width}"
             gains = listed([first, *(f"{count} {width}" for count, width in rest)])
-            return f"{gains}. It is good for simulation within the logged ranges."
+            return f"{gains}." + " It is good for simulation within the logged ranges." * simulates
         gain, scaling, (signal,) = self.gains[0, 0], interface.input_scaling, interface.inputs
         doubt = (gain.high - gain.low) / 2 / (abs(gain.value) or np.nan)
         good_for = [f"its gain (±{max(100 * doubt, 0.1):.2g} %)"] if gain.determined else []
         if np.isfinite(bandwidth := self.bandwidth(0, 0)):
             good_for.append(f"tuning up to {float(f'{bandwidth / (2 * np.pi):.2g}'):g} Hz")
-        good_for.append(
-            f"simulation with {signal.bare} from {scaling.low[0]:.4g} to {scaling.high[0]:.4g} {signal.unit}"
-        )
-        return f"It is good for {', for '.join(good_for).strip()}."
+        if simulates:
+            logged = f"from {scaling.low[0]:.4g} to {scaling.high[0]:.4g} {signal.unit}"
+            good_for.append(f"simulation with {signal.bare} {logged}")
+        return f"It is good for {', for '.join(good_for).strip()}." if good_for else ""
 
     def _figures(self, output: int, source: int) -> PairFigures:
         gain = self.gains[output, source]

@@ -83,7 +83,7 @@ class Run:
         if fit.search and not fit.search.diagnosis.inputs_matter:
             doubts += (Finding(Kind.INPUTS_TELL_NOTHING, "objection"),)
         with suppress(UserError):  # no steady state, as the doubts say
-            uses = self.operating_point().uses()
+            uses = self.operating_point().uses(simulates=all(each.kind != Kind.FRICTION for each in doubts))
         earned = bool(fit.search and fit.disturbances)
         return judge(Evidence(self.model, responses, baseline, horizon, rows, doubts, fit.disturbances, earned, uses))
 

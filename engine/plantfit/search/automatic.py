@@ -65,6 +65,7 @@ def automatic(request: Request, options: SearchOptions, colour: str) -> tuple[Tr
     reason = best.reason if best.cut_short else why_no_other(process, request)
     if not best.cut_short and (resonant := with_resonances(process, request, recorder, most)):
         best, reason = resonant, "A transfer function holds a resonance that a process model cannot."
+        rivals.board.tried += 1
     elif not reason:
         best = _searched(rivals, best, recorder, request.settings.training.budget or np.inf)
         reason = best.reason if best.cut_short else ""

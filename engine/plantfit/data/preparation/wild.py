@@ -8,11 +8,12 @@ import numpy as np
 from plantfit.common.arrays import Array
 from plantfit.data.dataset import Dataset
 from plantfit.data.diagnostics import faults
-from plantfit.data.diagnostics.evidence import MOST_ROWS, longest_segments, regress
+from plantfit.data.diagnostics.evidence import longest_segments, regress
 from plantfit.data.preparation.conditioning import low_pass
 from plantfit.data.preparation.entry import DataEntry
 
 LAGS = 0.1, 1.0, 4.0, 16.0, 64.0  # rows
+MOST_VALUES = 400_000  # of all inputs together
 DECISIVE = 25.0  # in −2 log likelihood
 
 
@@ -23,21 +24,23 @@ def _tamed(values: Array) -> Array:
 
 def false_readings(data: Dataset) -> list[int]:
     """The inputs without whose wild values the outputs' changes are explained decisively better."""
-    segments = longest_segments(data.segments, 10 * MOST_ROWS)
+    segments = longest_segments(data.segments, MOST_VALUES // max(len(data.inputs), 1))
     changes = np.vstack([np.diff(each.outputs, axis=0) for each in segments])
 
-    def deviance(signals: list[Array]) -> float:
-        lagged = [np.hstack([low_pass(each[:, None], lag, 1) for lag in LAGS]) for each in signals]
-        left = regress(np.vstack([np.diff(each, axis=0) for each in lagged]), changes)[1]
-        return float(len(left) * np.log(left.var(axis=0) + 1e-300).sum())
+    def lagged(source: int, *, tamed: bool = False) -> Array:
+        signals = (_tamed(each.inputs[:, source]) if tamed else each.inputs[:, source] for each in segments)
+        return np.vstack(
+            [np.diff(np.hstack([low_pass(each[:, None], lag, 1) for lag in LAGS]), axis=0) for each in signals]
+        )
 
-    found = []
-    for source in range(len(data.inputs)):
-        logged = [each.inputs[:, source] for each in segments]
-        tamed = list(map(_tamed, logged))
-        if not all(map(np.array_equal, logged, tamed)) and deviance(tamed) < deviance(logged) - DECISIVE:
-            found.append(source)
-    return found
+    def deviance(banks: list[Array]) -> float:
+        return float(len(changes) * np.log(regress(np.hstack(banks), changes)[1].var(axis=0) + 1e-300).sum())
+
+    sources = range(len(data.inputs))
+    suspects = [at for at in sources if any(faults.outliers(each.inputs[:, at]).any() for each in segments)]
+    banks = [lagged(at) for at in sources] if suspects else []
+    bar = deviance(banks) - DECISIVE if suspects else 0.0
+    return [at for at in suspects if deviance([*banks[:at], lagged(at, tamed=True), *banks[at + 1 :]]) < bar]
 
 
 def without_spikes(entry: DataEntry, sources: list[int]) -> DataEntry:

@@ -100,6 +100,7 @@ class KnowledgeDialog(QDialog):
         self.partners = QListWidget()
         self.partners.setAccessibleName("Outputs whose gains add up with this one")
         self._partner_items = [QListWidgetItem(name, self.partners) for name in outputs]
+        self.partners.setFixedHeight(self.partners.sizeHintForRow(0) * min(len(outputs) - 1, 6) + GAP)
         self.partners.itemChanged.connect(self._ticked)
         form.insertRow(form.rowCount() - 1, label("Adds up with"), self.partners)
         form.setRowVisible(self.partners, len(outputs) > 1)
