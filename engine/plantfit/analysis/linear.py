@@ -9,6 +9,7 @@ import scipy  # which loads linalg on first use, after the window has opened
 
 from plantfit.analysis.equilibrium import SteadyState, integrating_outputs
 from plantfit.common.arrays import Array, Indices, Mask
+from plantfit.families.registry import transfers_of
 from plantfit.models import banded
 from plantfit.models.dynamics import Dynamics, first_lags
 from plantfit.models.local import companion, held
@@ -94,6 +95,10 @@ class Linearization:
     def step(self, samples: int) -> Array:
         """(samples, outputs, inputs): the response to a unit step in each input at sample 0."""
         total = np.zeros((samples, *self.model.interface.gain_units.shape))
+        if (transfers := transfers_of(self.model)) is not None:  # each pair alone is far quicker than all their states
+            for (output, source), transfer in transfers.items():
+                total[:, output, source] = transfer.step(np.arange(samples, dtype=float) * self.model.interface.dt)
+            return total
         for part in self.parts:
             dynamics, fed = part.dynamics, len(part.dynamics.feedback)
             jacobian = np.broadcast_to(part.jacobian[:, :fed], (samples, dynamics.channels, fed))

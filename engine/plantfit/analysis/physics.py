@@ -11,7 +11,7 @@ from plantfit.analysis.equilibrium import SteadyState, integrating_outputs, swee
 from plantfit.analysis.intervals import DETERMINED, Interval
 from plantfit.analysis.linear import Linearization
 from plantfit.analysis.modes import Mode, find_modes, response_samples, time_constants
-from plantfit.analysis.plausible import Plausible, plausible_plants, transfers_of
+from plantfit.analysis.plausible import Plausible, plausible_plants
 from plantfit.analysis.scores import Response
 from plantfit.analysis.tuning import FirstOrder, first_order, integrator
 from plantfit.analysis.what_if import Move, from_steady_state
@@ -20,6 +20,7 @@ from plantfit.common.errors import UserError
 from plantfit.common.phrases import listed
 from plantfit.data.dataset import Dataset, Segment, gain_unit, require_an_input
 from plantfit.estimation.uncertainty import Uncertainty
+from plantfit.families.registry import transfers_of
 from plantfit.models.model import Interface, Model
 from plantfit.models.region import outside
 from plantfit.models.transfer import Transfer

@@ -14,19 +14,13 @@ from plantfit.analysis.tuning import LATE, first_order, integrator
 from plantfit.common.arrays import Array
 from plantfit.common.stopping import checkpoint
 from plantfit.estimation.uncertainty import PairError, Uncertainty
-from plantfit.families.registry import family_of
+from plantfit.families.registry import transfers_of
 from plantfit.models.model import Member, Model
 from plantfit.models.responses import filtered
 from plantfit.models.transfer import Transfer
 
 NUDGE = 1e-3  # of a direction, for finite differences
 DRAWS = 120
-
-
-def transfers_of(model: Model) -> dict[tuple[int, int], Transfer] | None:
-    """By output and input, if the model is made of transfer functions."""
-    first = model.members[0]
-    return family_of(first).transfers(first) if len(model.members) == 1 else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,9 +175,10 @@ class _WithModelError(Plausible):
     def times(self, output: int, source: int, samples: int) -> Array:
         """The error moves the time at which the response has come 63 % of its way."""
         drawn, error = self.parametric.times(output, source, samples), self.uncertainty.error_of(output, source)
-        step, gain = self._step(self.linear, samples)[:, output, source], self.linear.state.gain[output, source]
+        gain = self.linear.state.gain[output, source]
         if not (error and error.relative and self.linear.state.stable and gain) or self.linear.integrating[output]:
             return drawn
+        step = self._step(self.linear, samples)[:, output, source]
         at = max(int((step / gain >= LATE).argmax()), 1)
         ahead = error.weights @ (self._lagged(error, step[: at + 1] / gain)[:, -1] - step[at] / gain)
         sooner = ahead * self.linear.model.interface.dt * gain / (step[at] - step[at - 1] + 1e-300)

@@ -14,6 +14,7 @@ from plantfit.families.rational.family import TransferFunction
 from plantfit.families.sparse.family import SparseEquations
 from plantfit.families.state_space.family import StateSpaceNetwork
 from plantfit.models.model import Interface, Member, Model
+from plantfit.models.transfer import Transfer
 
 FAMILIES: dict[str, type[Family]] = {
     family.kind: family
@@ -61,3 +62,9 @@ def as_equations(model: Model) -> str:
     """For the editor; empty if the model has no such form."""
     first, *others = model.members
     return "" if others else family_of(first).as_equations(model.interface, first)
+
+
+def transfers_of(model: Model) -> dict[tuple[int, int], Transfer] | None:
+    """By output and input, if the model is made of transfer functions."""
+    first = model.members[0]
+    return family_of(first).transfers(first) if len(model.members) == 1 else None

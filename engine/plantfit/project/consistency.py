@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from plantfit.analysis.plausible import transfers_of
 from plantfit.common.consistency import require
 from plantfit.data.log import Log
 from plantfit.estimation.uncertainty import DRAWS, Uncertainty
+from plantfit.families.registry import transfers_of
 from plantfit.families.stored import check_model
 from plantfit.models.model import Model
 from plantfit.models.transfer import Transfer

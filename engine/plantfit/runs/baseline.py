@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from plantfit.analysis.plausible import transfers_of
 from plantfit.analysis.scores import errors_of, respond
 from plantfit.common.errors import UserError
 from plantfit.common.stopping import checkpoint
@@ -14,6 +13,7 @@ from plantfit.data.preparation.seldom import seldom_outputs
 from plantfit.data.preparation.split import Role, select
 from plantfit.families.family import SignalLags, signal_lags
 from plantfit.families.linear import LinearArx
+from plantfit.families.registry import transfers_of
 from plantfit.models.local import slots
 from plantfit.models.model import Model
 from plantfit.runs.fit import Fit, fit

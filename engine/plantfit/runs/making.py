@@ -9,7 +9,6 @@ import numpy as np
 
 from plantfit.analysis.contradiction import with_contradictions
 from plantfit.analysis.horizon import PREDICTED_ROWS
-from plantfit.analysis.plausible import transfers_of
 from plantfit.analysis.scores import IMPORTED_LABEL, respond, respond_to, role_label, score_split
 from plantfit.analysis.verdict import Verdict
 from plantfit.common.errors import UserError
@@ -26,7 +25,7 @@ from plantfit.data.preparation.wild import false_readings, without_spikes
 from plantfit.estimation.findings import Finding, Kind
 from plantfit.estimation.review import Review, review
 from plantfit.estimation.uncertainty import Uncertainty
-from plantfit.families.registry import family_of, model_title
+from plantfit.families.registry import family_of, model_title, transfers_of
 from plantfit.models.model import Model
 from plantfit.runs.baseline import fit_baseline
 from plantfit.runs.fit import Fit, fit

@@ -24,9 +24,9 @@ from plantfit.models.model import Model
 from plantfit.training.history import Trained
 
 FEWEST_ROWS, FEWEST_MOVES = 30, 4  # for anything more than a process model
-LONG_ROWS, WIDE_TEST_MOVES = 2000, 30  # a test for an MPC seldom moves each input more often
+LONG_ROWS, MANY_PAIRS = 2000, 30
 STEP_TEST_MOVES = 40  # of each input, at most
-STEP_TEST_INPUTS = 2  # with more, it is a test for an MPC, which wants a linear model unless no output has one
+STEP_TEST_INPUTS = 2  # with more, it is a test for an MPC, which wants a linear model unless most outputs have none
 PLAIN = 0.02  # of the response, that a curve would add
 MUCH_MISSED, MANY_LEVELS = 0.04, 12  # of the response, and moves: less is left to the intervals
 # However fast a log is sampled, it shows a new situation only about once in a time constant.
@@ -91,11 +91,11 @@ def is_step_test(process: ProcessFit) -> bool:
 
 
 def is_rich(data: Dataset) -> bool:
-    """Whether a process model would take a while, and the inputs move so often that it may be only a first step."""
+    """Whether a process model would take a while, and may be only a first step: the inputs move often, or are many."""
     inputs = np.vstack([each.inputs for each in data.segments])
     moves = [count_moves(each) if np.ptp(each) else 0 for each in inputs.T]
-    often = np.median(moves) > WIDE_TEST_MOVES if len(moves) > STEP_TEST_INPUTS else max(moves) > MANY_LEVELS
-    return len(inputs) > LONG_ROWS and bool(often)
+    often = np.median(moves) > STEP_TEST_MOVES if len(moves) > STEP_TEST_INPUTS else max(moves) > MANY_LEVELS
+    return len(inputs) > LONG_ROWS and bool(often or len(moves) * len(data.outputs) > MANY_PAIRS)
 
 
 def misses_much(trained: Trained) -> bool:
@@ -125,7 +125,7 @@ def _outgrows_a_step_test(process: ProcessFit) -> bool:
     misfits = [each for each in process.trained.findings if each.kind in MISFITS]
     serious, inputs = [each for each in misfits if each.severity != "remark"], _inputs(process)
     if inputs.shape[1] > STEP_TEST_INPUTS:
-        return len({each.output for each in serious if each.kind == Kind.CURVED}) == len(process.outputs)
+        return 2 * len({each.output for each in serious if each.kind == Kind.CURVED}) > len(process.outputs)
     missed = any(each.figures[-1] > MUCH_MISSED for each in misfits if each.kind == Kind.CURVED)
     return bool(serious) or (missed and max(map(count_moves, inputs.T)) > MANY_LEVELS and not process.trained.loops)
 

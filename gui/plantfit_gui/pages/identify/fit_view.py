@@ -9,13 +9,13 @@ from PySide6.QtWidgets import QCheckBox, QProgressBar, QSpinBox, QStackedWidget,
 
 from plantfit.analysis.decomposition import disturbance_course, plant_responses
 from plantfit.analysis.physics import TUNING_HEADINGS
-from plantfit.analysis.plausible import transfers_of
 from plantfit.analysis.scores import Response, respond
 from plantfit.common.arrays import Array
 from plantfit.common.errors import UserError
 from plantfit.data.dataset import sampled
 from plantfit.data.preparation.entry import DataEntry
 from plantfit.data.preparation.split import ROLES, select
+from plantfit.families.registry import transfers_of
 from plantfit.models.model import Model
 from plantfit.runs.run import Run
 from plantfit.runs.smaller import make_smaller
