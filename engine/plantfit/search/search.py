@@ -101,7 +101,7 @@ class Search:
         # Large, slow errors count as few observations, so that the prior would keep them large. At first all count.
         first = at_start(best.member, race.rows, [Disturbance(spikes=each.spikes) for each in best.disturbances])
         work = (1 - RACE_SHARE) * self._premises.work / 3
-        refitted = first and fitted(member_of(optimised(first, work)), race.rows, work, free_run=True)
+        refitted = fitted(member_of(optimised(first, work)), race.rows, work, free_run=True) if first else None
         no_larger = [each for each in race.candidates if each.member.dynamics.map.size <= size]
         other = min([*no_larger, *filter(None, [refitted])], key=lambda each: each.error_ratio(best))
         return other.member if other.clearly_closer_than(best) and self._premises.colour == "auto" else None
