@@ -15,6 +15,7 @@ from plantfit.search.premises import Premises
 FIT_SHARE = 0.1  # of the work, that one candidate may take
 LENIENCE = 0.6  # of the score's charge for a parameter, when the next to grow is chosen
 WORTH = 0.004  # the share of the free run's error that a parameter must remove, when the score does not lead
+PLAINLY = 0.85  # of the errors without feedthrough
 PATIENCE = 1, 10  # the fewest and the most fits that go by without progress before growth ends
 IDLE_WORK, IDLE_SHARE = 1.2, 0.03  # between those, it ends after this much work and this share of all
 
@@ -49,6 +50,13 @@ class Race:
         self.candidates.append(candidate)
         self._on_result()
         return candidate
+
+    def drop_idle_feedthrough(self) -> None:
+        """Feedthrough makes an algebraic loop wherever the model is in one, and an FMU cannot have it. So it stays only
+        if it shows plainly."""
+        strict = [each for each in self.candidates if min(each.member.dynamics.first_lags) > 0]
+        if strict and self.best.error_ratio(min(strict, key=lambda each: each.score)) > PLAINLY:
+            self.candidates = strict
 
     def _ways(self, parent: Candidate) -> list[Member]:
         if (key := (parent, self.free_run)) not in self._untried:

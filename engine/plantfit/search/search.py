@@ -83,6 +83,7 @@ class Search:
             for each in leaders:
                 race.enter(each.member, each.disturbances)
         race.grow(RACE_SHARE * premises.work)
+        race.drop_idle_feedthrough()
 
     def at_full_rate(self, member: Member) -> Member:
         if (stride := self._stride) == 1:
